@@ -1,0 +1,6 @@
+"""`python -m terahisto`."""
+
+from .cli import main
+
+if __name__ == "__main__":
+    main()

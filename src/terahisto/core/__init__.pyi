@@ -1,0 +1,12 @@
+from .errors import InputError as InputError
+from .errors import check_option as check_option
+from .errors import require_extra as require_extra
+from .geometry import Geometry as Geometry
+from .grid import delay as delay
+from .grid import resample as resample
+from .labels import BACKGROUND as BACKGROUND
+from .labels import cancer_classes as cancer_classes
+from .measurement import Measurement as Measurement
+from .prediction import Prediction as Prediction
+from .progress import track as track
+from .version import __version__ as __version__

@@ -1,0 +1,161 @@
+"""Pulses, with everything known about how they were measured."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from .arrays import BoolArray, FloatArray, PulseSource
+from .errors import InputError
+from .geometry import Geometry
+
+MIN_SAMPLES = 16
+#: Values held in memory at once when a scan is walked in tiles (16 MB as float32).
+TILE_VALUES = 2**22
+_EVENNESS = 1e-3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Measurement:
+    """Points or a scan on one time axis.
+
+    Attributes
+    ----------
+    pulses : (count, samples) for points, (rows, columns, samples) for a scan
+        A large scan stays in its file: slice it, or walk it with `batches`.
+    time_ps : (samples,), absolute, rising and even
+    reference : one pulse for all, or (count, its samples) with one for each point
+    reference_time_ps : the reference's own absolute axis; `time_ps` when left out
+    thickness_mm : one number, or one for each pulse
+    pixel_mm : (row, column) spacing of a scan
+    name : what messages and reports call it, usually the file's name
+    pulse_names : a name for each point, where the file gives them
+    simulated : whether it came from the simulator
+    metadata : whatever else the file says, as text and numbers
+    """
+
+    pulses: PulseSource
+    time_ps: FloatArray
+    reference: FloatArray | None = None
+    reference_time_ps: FloatArray | None = None
+    thickness_mm: float | FloatArray | None = None
+    pixel_mm: tuple[float, float] | None = None
+    geometry: Geometry = field(default_factory=Geometry)
+    name: str = "measurement"
+    pulse_names: tuple[str, ...] = ()
+    simulated: bool = False
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not hasattr(self.pulses, "shape") or len(self.pulses.shape) == 1:
+            self._set("pulses", np.atleast_2d(np.asarray(self.pulses)))
+        if len(self.pulses.shape) not in (2, 3) or 0 in self.pulses.shape:
+            raise InputError(
+                f"{self.name}: pulses have shape {self.pulses.shape}. "
+                "Give (count, samples) for points or (rows, columns, samples) for a scan."
+            )
+        self._set("time_ps", self._checked_axis(self.time_ps, self.pulses.shape[-1], "pulses"))
+        if self.reference is not None:
+            self._check_reference(np.asarray(self.reference))
+        if self.thickness_mm is not None:
+            self._check_thickness(np.asarray(self.thickness_mm, float))
+        if self.pixel_mm is not None:
+            self._check_pixel(np.asarray(self.pixel_mm, float).ravel())
+        if self.is_scan:
+            self._set("geometry", self.geometry.for_scan())
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(count,) for points, (rows, columns) for a scan."""
+        return tuple(self.pulses.shape[:-1])
+
+    @property
+    def is_scan(self) -> bool:
+        return len(self.pulses.shape) == 3
+
+    @property
+    def step_ps(self) -> float:
+        return float(self.time_ps[-1] - self.time_ps[0]) / (len(self.time_ps) - 1)
+
+    def tiles(self, values_per_pulse: int | None = None) -> Iterator[slice]:
+        """Slices of the first axis, each small enough to hold in memory."""
+        per_row = prod(self.shape[1:]) * (values_per_pulse or len(self.time_ps))
+        height = max(1, TILE_VALUES // per_row)
+        for top in range(0, self.shape[0], height):
+            yield slice(top, min(top + height, self.shape[0]))
+
+    def batches(self, wanted: BoolArray | None = None) -> Iterator[FloatArray]:
+        """The `wanted` pulses (default: all) in raster order, as (some, samples) arrays."""
+        for tile in self.tiles():
+            if wanted is None or wanted[tile].all():
+                yield np.asarray(self.pulses[tile]).reshape(-1, len(self.time_ps))
+            elif wanted[tile].any():
+                yield np.asarray(self.pulses[tile])[wanted[tile]]
+
+    def __repr__(self) -> str:
+        size = " × ".join(map(str, self.shape))
+        return (
+            f"<Measurement {self.name!r}: {size} {'pixels' if self.is_scan else 'pulses'}, "
+            f"{len(self.time_ps)} samples of {self.step_ps:.4g} ps"
+            f"{', simulated' if self.simulated else ''}>"
+        )
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    def _checked_axis(self, axis: object, samples: int, owner: str) -> FloatArray:
+        time_ps = np.asarray(axis, float)
+        if time_ps.shape != (samples,):
+            raise InputError(
+                f"{self.name}: the time axis has {time_ps.size:,} values but the {owner} have "
+                f"{samples:,} samples. Give one time for each sample, with time as the last axis."
+            )
+        if samples < MIN_SAMPLES:
+            raise InputError(
+                f"{self.name}: the {owner} have only {samples} samples. "
+                f"Give whole pulses of at least {MIN_SAMPLES}."
+            )
+        steps = np.diff(time_ps) if np.isfinite(time_ps).all() else np.zeros(1)
+        if steps.min() <= 0 or np.ptp(steps) > _EVENNESS * steps.mean():
+            raise InputError(
+                f"{self.name}: the time axis of the {owner} is not rising and even. "
+                "Resample it, or open the file with terahisto.read, which does."
+            )
+        return time_ps
+
+    def _check_reference(self, reference: FloatArray) -> None:
+        one_each = not self.is_scan and reference.shape[:-1] == self.shape
+        if reference.ndim != 1 and not one_each:
+            raise InputError(
+                f"{self.name}: the reference has shape {reference.shape}. "
+                "Give one reference pulse, or one for each point."
+            )
+        if not np.isfinite(reference).all() or (np.ptp(reference, axis=-1) == 0).any():
+            raise InputError(
+                f"{self.name}: the reference is flat or has missing values. Name another one."
+            )
+        axis = self.time_ps if self.reference_time_ps is None else self.reference_time_ps
+        self._set("reference", reference)
+        self._set("reference_time_ps", self._checked_axis(axis, reference.shape[-1], "references"))
+
+    def _check_thickness(self, thickness: FloatArray) -> None:
+        if thickness.shape not in ((), self.shape) or not _positive(thickness):
+            raise InputError(
+                f"{self.name}: thickness_mm is {self.thickness_mm}. "
+                "Give one positive number of millimetres, or one for each pulse."
+            )
+        self._set("thickness_mm", thickness if thickness.ndim else float(thickness))
+
+    def _check_pixel(self, pixel: FloatArray) -> None:
+        if pixel.size not in (1, 2) or not _positive(pixel):
+            raise InputError(
+                f"{self.name}: pixel_mm is {self.pixel_mm}. "
+                "Give one positive number of millimetres, or a (row, column) pair."
+            )
+        self._set("pixel_mm", (float(pixel[0]), float(pixel[-1])))
+
+
+def _positive(values: FloatArray) -> bool:
+    return bool(np.all(np.isfinite(values) & (values > 0)))

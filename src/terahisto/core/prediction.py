@@ -1,0 +1,62 @@
+"""What a model says about each pulse of a measurement."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import BoolArray, FloatArray, TextArray
+
+STATUSES = ("ok", "uncertain", "unknown", "invalid")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction:
+    """Class probabilities and a status for each pulse.
+
+    Attributes
+    ----------
+    classes : names, in the order of the last axis of `probabilities`
+    probabilities : (*measurement.shape, classes); equal for all classes where invalid
+    status : "ok", "uncertain" (classes compete), "unknown" (unlike all training data) or
+        "invalid" (missing, dead or clipped pulse)
+    name, pixel_mm, pulse_names : as in the measurement
+    simulated : whether the measurement or the model's training data was simulated
+    layers : further values for each pulse that a model family offers, by name
+    notes : what the reader of the result should know, as sentences
+    """
+
+    classes: tuple[str, ...]
+    probabilities: FloatArray
+    status: TextArray
+    name: str = "measurement"
+    pixel_mm: tuple[float, float] | None = None
+    pulse_names: tuple[str, ...] = ()
+    simulated: bool = False
+    layers: Mapping[str, FloatArray] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.status.shape
+
+    @property
+    def is_scan(self) -> bool:
+        return self.status.ndim == 2
+
+    @cached_property
+    def valid(self) -> BoolArray:
+        return np.asarray(self.status != "invalid")
+
+    @cached_property
+    def labels(self) -> TextArray:
+        """The most probable name for each pulse; "" where invalid."""
+        return np.where(self.valid, np.array(self.classes)[self.probabilities.argmax(-1)], "")
+
+    def __repr__(self) -> str:
+        names, counts = np.unique(self.labels, return_counts=True)
+        found = ", ".join(
+            f"{count:,} {name or 'invalid'}" for name, count in zip(names, counts, strict=True)
+        )
+        return f"<Prediction {self.name!r}: {found}{', simulated' if self.simulated else ''}>"

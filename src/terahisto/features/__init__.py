@@ -1,0 +1,5 @@
+"""ESER, WSST and spectra, as readable Python in front of compiled kernels."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

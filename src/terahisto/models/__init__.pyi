@@ -1,0 +1,6 @@
+from .base import Family as Family
+from .base import Featurizer as Featurizer
+from .base import Samples as Samples
+from .table import MODELS as MODELS
+from .table import family as family
+from .table import option_names as option_names

@@ -1,0 +1,96 @@
+"""What a model family provides: a featurizer, a classifier, and a way to store both."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+from ..core import Measurement
+from ..core.arrays import BoolArray, FloatArray, IntArray, TextArray
+from ..preprocess import Cohort, Survey
+
+#: Nested dictionaries and lists of JSON values, NumPy arrays and bytes (ONNX graphs).
+State = dict[str, Any]
+
+
+class Featurizer(ABC):
+    """Turns pulses into rows, seeing the whole measurement.
+
+    It is a frozen dataclass. Equal featurizers give equal rows, so folds share them: round what
+    is learned from a cohort, and leave large fields out of the comparison.
+    """
+
+    @abstractmethod
+    def batches(
+        self, measurement: Measurement, survey: Survey, wanted: BoolArray
+    ) -> Iterator[FloatArray]:
+        """Finite rows for the `wanted` pulses, which are all valid, in raster order."""
+
+    @property
+    def depends_on_gain(self) -> bool:
+        """Whether rows change with the instrument's gain, so that a foreign one is refused."""
+        return True
+
+
+class Classifier(Protocol):
+    def predict_proba(self, rows: FloatArray, /) -> FloatArray: ...
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Training rows. `codes` index `classes`, and every class has a row."""
+
+    rows: FloatArray
+    codes: IntArray
+    patients: TextArray
+    classes: tuple[str, ...]
+
+
+F = TypeVar("F", bound=Featurizer)
+C = TypeVar("C", bound=Classifier)
+
+
+@dataclass(frozen=True)
+class Family(ABC, Generic[F, C]):
+    """A named model. Its further fields are the options of `train`, each with a default."""
+
+    name: str
+
+    @abstractmethod
+    def featurizer(self, cohort: Cohort) -> F:
+        """The featurizer that suits the training measurements."""
+
+    @abstractmethod
+    def fit(self, featurizer: F, samples: Samples, seed: int) -> C:
+        """A classifier with one column for each of `samples.classes`."""
+
+    @abstractmethod
+    def to_state(self, featurizer: F, classifier: C) -> State:
+        """What the model file keeps."""
+
+    @abstractmethod
+    def from_state(self, state: State) -> tuple[F, C]:
+        """The inverse of `to_state`, in the base install."""
+
+    @abstractmethod
+    def describe(self, featurizer: F, classifier: C) -> str:
+        """A sentence or two for a methods section."""
+
+    def layers(self, classifier: C, rows: FloatArray) -> dict[str, FloatArray]:
+        """Further values for each row, which become `Prediction.layers`."""
+        return {}
+
+    @property
+    def pixels_per_patient(self) -> int:
+        """How many of a patient's labelled pulses to train on, at most."""
+        return 600
+
+    @property
+    def refits_cheaply(self) -> bool:
+        """Whether `fit` may be repeated on inner folds, to calibrate."""
+        return True
+
+    @property
+    def stores_training_rows(self) -> bool:
+        """Whether the model file holds features of training pulses."""
+        return False

@@ -1,0 +1,5 @@
+"""The study table, its checks, and labels on each scan's grid."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+"""A local page on which to browse, draw and train."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
