@@ -9,4 +9,6 @@ from .labels import cancer_classes as cancer_classes
 from .measurement import Measurement as Measurement
 from .prediction import Prediction as Prediction
 from .progress import track as track
+from .spectra import gate as gate
+from .spectra import spectrum as spectrum
 from .version import __version__ as __version__

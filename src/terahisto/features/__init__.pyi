@@ -1,0 +1,1 @@
+from .power import band_power as band_power

@@ -1,0 +1,1 @@
+from .bandwidth import usable_band as usable_band

@@ -1,0 +1,34 @@
+"""Spectra at chosen frequencies, on absolute time, whatever the sampling."""
+
+import numpy as np
+
+from .arrays import ComplexArray, FloatArray
+
+
+def spectrum(
+    pulses: FloatArray,
+    time_ps: FloatArray,
+    frequency_thz: FloatArray,
+    *,
+    gate: FloatArray | None = None,
+) -> ComplexArray:
+    """The integral of pulse × gate × exp(−2πi f t) over time, with frequency last.
+
+    Each pulse's mean under the gate is taken off first, so an offset has no effect.
+    """
+    weights = np.ones(len(time_ps)) if gate is None else gate
+    inside = np.flatnonzero(weights)
+    span = slice(inside[0], inside[-1] + 1)
+    weights = weights[span] * (time_ps[-1] - time_ps[0]) / (len(time_ps) - 1)
+    waves = np.exp(-2j * np.pi * np.outer(time_ps[span], frequency_thz))
+    basis = weights[:, None] * (waves - weights @ waves / weights.sum())
+    precision = np.result_type(pulses, np.complex64)
+    pairs = basis.astype(precision).view(np.finfo(precision).dtype)
+    rows = pulses.reshape(-1, len(time_ps))[:, span]
+    return np.asarray(rows @ pairs).view(precision).reshape(*pulses.shape[:-1], -1)
+
+
+def gate(time_ps: FloatArray, start_ps: float, stop_ps: float, edge_ps: float = 1.0) -> FloatArray:
+    """Weights that are 0 outside (start, stop) and rise to 1 over `edge_ps` inside each end."""
+    depth = np.minimum(time_ps - start_ps, stop_ps - time_ps) / edge_ps
+    return np.asarray(np.sin(np.pi / 2 * np.clip(depth, 0, 1)) ** 2)

@@ -1,0 +1,21 @@
+"""Band power, the image in which the papers show a scan."""
+
+import numpy as np
+
+from ..core import Measurement, spectrum
+from ..core.arrays import FloatArray
+
+_FREQUENCIES = 16
+
+
+def band_power(measurement: Measurement, band_thz: tuple[float, float] = (0.5, 1.0)) -> FloatArray:
+    """Spectral power integrated over the band, for each pulse; NaN where samples are missing."""
+    low, high = band_thz
+    width = (high - low) / _FREQUENCIES
+    frequency = low + width * (np.arange(_FREQUENCIES) + 0.5)
+    with np.errstate(invalid="ignore", over="ignore"):
+        spectra = np.concatenate(
+            [spectrum(pulses, measurement.time_ps, frequency) for pulses in measurement.batches()]
+        )
+    power = width * np.sum(np.abs(spectra).astype(float) ** 2, axis=-1)
+    return np.where(np.isfinite(power), power, np.nan).reshape(measurement.shape)
