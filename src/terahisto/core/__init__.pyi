@@ -7,6 +7,7 @@ from .grid import resample as resample
 from .labels import BACKGROUND as BACKGROUND
 from .labels import cancer_classes as cancer_classes
 from .measurement import Measurement as Measurement
+from .palette import class_colours as class_colours
 from .prediction import Prediction as Prediction
 from .progress import track as track
 from .spectra import gate as gate

@@ -3,13 +3,18 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .arrays import BoolArray, FloatArray, PulseSource
 from .errors import InputError
 from .geometry import Geometry
+from .shown import Shown
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
 
 MIN_SAMPLES = 16
 #: Values held in memory at once when a scan is walked in tiles (16 MB as float32).
@@ -18,7 +23,7 @@ _EVENNESS = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Measurement:
+class Measurement(Shown):
     """Points or a scan on one time axis.
 
     Attributes
@@ -93,6 +98,18 @@ class Measurement:
                 yield np.asarray(self.pulses[tile]).reshape(-1, len(self.time_ps))
             elif wanted[tile].any():
                 yield np.asarray(self.pulses[tile])[wanted[tile]]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A table with one row for each pulse."""
+        from .export import measurement_frame
+
+        return measurement_frame(self)
+
+    def to_xarray(self) -> "xr.DataArray":
+        """Labelled arrays with their coordinates. Needs xarray."""
+        from .export import measurement_xarray
+
+        return measurement_xarray(self)
 
     def __repr__(self) -> str:
         size = " × ".join(map(str, self.shape))

@@ -3,16 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .arrays import BoolArray, FloatArray, TextArray
+from .shown import Shown
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
 
 STATUSES = ("ok", "uncertain", "unknown", "invalid")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Prediction:
+class Prediction(Shown):
     """Class probabilities and a status for each pulse.
 
     Attributes
@@ -53,6 +59,18 @@ class Prediction:
     def labels(self) -> TextArray:
         """The most probable name for each pulse; "" where invalid."""
         return np.where(self.valid, np.array(self.classes)[self.probabilities.argmax(-1)], "")
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A table with one row for each pulse."""
+        from .export import prediction_frame
+
+        return prediction_frame(self)
+
+    def to_xarray(self) -> "xr.Dataset":
+        """Labelled arrays with their coordinates. Needs xarray."""
+        from .export import prediction_xarray
+
+        return prediction_xarray(self)
 
     def __repr__(self) -> str:
         names, counts = np.unique(self.labels, return_counts=True)
