@@ -1,0 +1,14 @@
+"""Colours for all that is not a tissue. Tissues take theirs from `core.class_colours`."""
+
+INK = "#1c2430"
+MUTED = "#5b6675"
+RULE = "#dde2e8"
+SIMULATED = "#7a3e9d"
+#: For models and other series: colour-blind-safe, and none is a named tissue's colour.
+SERIES = ("#332288", "#44aa99", "#cc6677", "#999933", "#56b4e9", "#882255", "#666666", "#e69f00")
+STATUS_COLOURS = {
+    "ok": "#e8e8e8",
+    "uncertain": "#e69f00",
+    "unknown": "#aa4499",
+    "invalid": "#000000",
+}
