@@ -1,0 +1,16 @@
+from .doubt import Reliability as Reliability
+from .doubt import accuracy_by_share_kept as accuracy_by_share_kept
+from .doubt import reliability as reliability
+from .metrics import CLASS_METRICS as CLASS_METRICS
+from .metrics import accuracy as accuracy
+from .metrics import auc as auc
+from .metrics import balanced_accuracy as balanced_accuracy
+from .metrics import class_metrics as class_metrics
+from .metrics import confusion as confusion
+from .metrics import roc_curve as roc_curve
+from .pooling import Verdict as Verdict
+from .pooling import pool as pool
+from .splits import Split as Split
+from .splits import held_out as held_out
+from .splits import leave_one_out as leave_one_out
+from .splits import patient_folds as patient_folds

@@ -1,0 +1,74 @@
+"""Metrics from class codes. They are NaN where undefined, and broadcast over leading axes."""
+
+import numpy as np
+
+from ..core.arrays import BoolArray, FloatArray, IntArray
+
+CLASS_METRICS = ("precision", "recall", "specificity", "dice", "jaccard", "size", "auc")
+
+
+def ratio(part: FloatArray | IntArray, whole: FloatArray | IntArray) -> FloatArray:
+    """`part / whole`, and NaN where `whole` is zero."""
+    return np.asarray(part / np.where(whole == 0, np.nan, whole))
+
+
+def tally(*axes: tuple[IntArray | BoolArray, int]) -> IntArray:
+    """How often each combination occurs, given (codes, number of codes) for each axis."""
+    shape = tuple(size for _, size in axes)
+    flat = np.ravel_multi_index(tuple(np.asarray(codes, np.intp) for codes, _ in axes), shape)
+    return np.bincount(flat, minlength=int(np.prod(shape))).reshape(shape)
+
+
+def confusion(truth: IntArray, predicted: IntArray, classes: int) -> IntArray:
+    """Counts, with the true class down and the predicted class across."""
+    return tally((truth, classes), (predicted, classes))
+
+
+def accuracy(matrix: FloatArray | IntArray) -> FloatArray:
+    """The share of a confusion matrix that is on its diagonal."""
+    return ratio(np.trace(matrix, axis1=-2, axis2=-1), matrix.sum(axis=(-2, -1)))
+
+
+def balanced_accuracy(matrix: FloatArray | IntArray) -> FloatArray:
+    """The mean recall of the classes that occur."""
+    recall = class_metrics(matrix)["recall"]
+    return ratio(np.nansum(recall, axis=-1), np.isfinite(recall).sum(axis=-1))
+
+
+def class_metrics(matrix: FloatArray | IntArray) -> dict[str, FloatArray]:
+    """Each class against the rest. `size` is its predicted count over its true count."""
+    hits = np.diagonal(matrix, axis1=-2, axis2=-1)
+    true, called = matrix.sum(axis=-1), matrix.sum(axis=-2)
+    others = true.sum(axis=-1, keepdims=True) - true
+    return {
+        "precision": ratio(hits, called),
+        "recall": ratio(hits, true),
+        "specificity": ratio(others - called + hits, others),
+        "dice": ratio(2 * hits, true + called),
+        "jaccard": ratio(hits, true + called - hits),
+        "size": ratio(called, true),
+    }
+
+
+def auc(positive: BoolArray, scores: FloatArray) -> float:
+    """The area under the ROC curve, with ties counted as half."""
+    return float(histogram_auc(_histogram(positive, scores)))
+
+
+def histogram_auc(counts: FloatArray | IntArray) -> FloatArray:
+    """The AUC from (..., 2, scores) counts of negatives and positives at each rising score."""
+    negatives, positives = counts[..., 0, :], counts[..., 1, :]
+    beaten = np.cumsum(negatives, axis=-1) - negatives / 2
+    return ratio(np.sum(positives * beaten, axis=-1), positives.sum(-1) * negatives.sum(-1))
+
+
+def roc_curve(positive: BoolArray, scores: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """False and true positive rates at every threshold, from (0, 0) to (1, 1)."""
+    above = np.cumsum(np.pad(_histogram(positive, scores)[:, ::-1], ((0, 0), (1, 0))), axis=1)
+    false, true = ratio(above, above[:, -1:])
+    return false, true
+
+
+def _histogram(positive: BoolArray, scores: FloatArray) -> IntArray:
+    values, rank = np.unique(scores, return_inverse=True)
+    return tally((positive, 2), (rank, max(len(values), 1)))
