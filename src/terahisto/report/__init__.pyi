@@ -13,3 +13,10 @@ from .figures import drawing as drawing
 from .figures import legend as legend
 from .figures import save_figure as save_figure
 from .page import Page as Page
+from .layers import ClassLayer as ClassLayer
+from .layers import ValueLayer as ValueLayer
+from .layers import prediction_layers as prediction_layers
+from .map_figures import draw_layer as draw_layer
+from .maps import Line as Line
+from .maps import Map as Map
+from .maps import scan_map as scan_map

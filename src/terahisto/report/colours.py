@@ -12,3 +12,17 @@ STATUS_COLOURS = {
     "unknown": "#aa4499",
     "invalid": "#000000",
 }
+UNLABELLED = "#ffffff"
+ERROR_COLOURS = {
+    "right": "#dfe5ea",
+    "cancer missed": "#882255",
+    "false cancer": "#e69f00",
+    "other error": "#56b4e9",
+}
+
+#: Ramps, as evenly spaced stops. VIRIDIS samples van der Walt and Smith's map (CC0).
+GREYS = ("#14181d", "#ffffff")
+VIRIDIS = (
+    *("#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c"),
+    *("#28ae80", "#5ec962", "#addc30", "#fde725"),
+)

@@ -158,7 +158,8 @@ class _PlainLogFormatter(ticker.LogFormatter):
     def __call__(self, x: float, pos: int | None = None) -> str:
         if not super().__call__(x, pos):
             return ""
-        if 1e-3 <= x < 1e5:
+        low, high = sorted(self.axis.get_view_interval())  # type: ignore[union-attr]
+        if low > 1e-4 and high < 1e5:
             return f"{x:g}"
         factor, exponent = f"{x:.0e}".split("e")
         power = "10" + str(int(exponent)).translate(_SUPERSCRIPTS)
