@@ -1,6 +1,9 @@
 from .doubt import Reliability as Reliability
 from .doubt import accuracy_by_share_kept as accuracy_by_share_kept
 from .doubt import reliability as reliability
+from .intervals import Difference as Difference
+from .intervals import Estimate as Estimate
+from .intervals import paired_difference as paired_difference
 from .metrics import CLASS_METRICS as CLASS_METRICS
 from .metrics import accuracy as accuracy
 from .metrics import auc as auc
@@ -10,6 +13,8 @@ from .metrics import confusion as confusion
 from .metrics import roc_curve as roc_curve
 from .pooling import Verdict as Verdict
 from .pooling import pool as pool
+from .scores import Scores as Scores
+from .scores import score as score
 from .splits import Split as Split
 from .splits import held_out as held_out
 from .splits import leave_one_out as leave_one_out

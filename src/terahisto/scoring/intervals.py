@@ -1,0 +1,86 @@
+"""95% confidence intervals from resampling patients.
+
+The spread over the resamples gives a standard error, and Student's t on the number of patients
+gives the width. Plain percentiles would be far too narrow for the usual handful of patients.
+"""
+
+from dataclasses import dataclass
+from math import isnan, nan, sqrt
+
+import numpy as np
+from scipy import special
+
+from ..core.arrays import BoolArray, FloatArray, IntArray
+
+RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its 95% confidence interval. NaN means undefined."""
+
+    value: float
+    low: float = nan
+    high: float = nan
+
+
+@dataclass(frozen=True)
+class Difference(Estimate):
+    """A gain in accuracy on the same pulses, with its two-sided p-value."""
+
+    p_value: float = nan
+
+
+def resample(patients: int, seed: int) -> FloatArray:
+    """How often each patient is drawn, as (resamples, patients)."""
+    draws = np.random.default_rng(seed).integers(patients, size=(RESAMPLES, patients))
+    return np.array([np.bincount(each, minlength=patients) for each in draws], float)
+
+
+def share_interval(value: float, resampled: FloatArray, patients: int, count: int) -> Estimate:
+    """Wilson's interval at the sample size that the resamples imply, which is at most `count`."""
+    error, width = _standard_error(resampled, patients), _t_width(patients)
+    if isnan(value + error) or not count:
+        return Estimate(value)
+    spread = value * (1 - value)
+    size = min(count, spread / error**2) if spread > 0 and error > 0 else count
+    pull = width**2 / size
+    centre = (value + pull / 2) / (1 + pull)
+    half = width * sqrt((spread + pull / 4) / size) / (1 + pull)
+    return Estimate(value, max(min(centre - half, value), 0.0), min(max(centre + half, value), 1.0))
+
+
+def ratio_interval(value: float, resampled: FloatArray, patients: int) -> Estimate:
+    """The interval of a quantity that is not negative and has no upper limit."""
+    half = _t_width(patients) * _standard_error(resampled, patients)
+    return Estimate(value, float(np.maximum(value - half, 0)), value + half)
+
+
+def paired_difference(
+    first: BoolArray, second: BoolArray, patient: IntArray, seed: int = 0
+) -> Difference:
+    """How much more often `first` is right than `second`, given each pulse's patient."""
+    index = np.unique(patient, return_inverse=True)[1]
+    gain = first.astype(float) - second
+    gains, counts = np.bincount(index, gain), np.bincount(index)
+    value, patients = float(gain.mean()), len(counts)
+    if patients < 2:
+        return Difference(value)
+    draws = resample(patients, seed)
+    # Patients that happen to agree cannot make it surer than independent pulses would (McNemar).
+    least = sqrt(np.abs(gain).sum()) / len(gain)
+    error = max(_standard_error(draws @ gains / (draws @ counts), patients), least)
+    half = _t_width(patients) * error
+    p_value = 2 * special.stdtr(patients - 1, -abs(value) / error) if error else 1.0
+    return Difference(value, max(value - half, -1.0), min(value + half, 1.0), float(p_value))
+
+
+def _standard_error(resampled: FloatArray, patients: int) -> float:
+    defined = resampled[np.isfinite(resampled)]
+    if patients < 2 or not len(defined):
+        return nan
+    return float(defined.std()) * sqrt(patients / (patients - 1))
+
+
+def _t_width(patients: int) -> float:
+    return float(special.stdtrit(patients - 1, 0.975)) if patients > 1 else nan

@@ -1,0 +1,119 @@
+"""Every metric of a set of predictions, each with its interval."""
+
+from dataclasses import dataclass
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from ..core import BACKGROUND
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from . import metrics
+from .intervals import Estimate, ratio_interval, resample, share_interval
+
+_RANK_BINS = 128  # for the resamples' AUC only; the value itself is exact
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The metrics of some pulses, specimens or patients.
+
+    Attributes
+    ----------
+    classes : for each tissue, its precision, recall, specificity, dice, jaccard, size and auc
+    labels : the names along both axes of `confusion`
+    confusion : counts, with the true class down and the predicted class across
+    """
+
+    accuracy: Estimate
+    balanced_accuracy: Estimate
+    classes: dict[str, dict[str, Estimate]]
+    labels: tuple[str, ...]
+    confusion: IntArray
+
+    @property
+    def count(self) -> int:
+        return int(self.confusion.sum())
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON values: the metrics, and the same tree again under `intervals`."""
+
+        def tree(leaf: Any) -> dict[str, Any]:
+            return {
+                "accuracy": leaf(self.accuracy),
+                "balanced_accuracy": leaf(self.balanced_accuracy),
+                "classes": {
+                    label: {name: leaf(estimate) for name, estimate in found.items()}
+                    for label, found in self.classes.items()
+                },
+            }
+
+        return tree(lambda e: e.value if isfinite(e.value) else None) | {
+            "intervals": tree(lambda e: [e.low, e.high] if isfinite(e.low) else None),
+            "count": self.count,
+            "confusion": {"labels": list(self.labels), "counts": self.confusion.tolist()},
+        }
+
+
+def score(
+    truth: IntArray,
+    probabilities: FloatArray,
+    labels: tuple[str, ...],
+    patient: IntArray,
+    seed: int = 0,
+    predicted: IntArray | None = None,
+) -> Scores:
+    """Score (count, labels) `probabilities` against `truth`, which indexes `labels`.
+
+    `predicted` defaults to the most probable class. A prediction of `background` is an error
+    like any other, but `background` gets no metrics of its own.
+    """
+    if predicted is None:
+        predicted = probabilities.argmax(axis=1)
+    names, index = np.unique(patient, return_inverse=True)
+    patients, size = max(len(names), 1), len(labels)
+    each = metrics.tally((index, patients), (truth, size), (predicted, size))
+    draws = resample(patients, seed) if patients > 1 else np.ones((1, 1))
+    matrix, resampled = each.sum(axis=0), np.tensordot(draws, each, 1)
+    values, spreads = metrics.class_metrics(matrix), metrics.class_metrics(resampled)
+
+    def of_class(code: int) -> dict[str, Estimate]:
+        true = int(matrix[code].sum())
+        holders = int(each[:, code].any(axis=1).sum())
+        callers = int(each[:, :, code].any(axis=1).sum())
+        others = int(np.delete(each, code, axis=1).any(axis=(1, 2)).sum())
+        support = {
+            "precision": (callers, int(matrix[:, code].sum())),
+            "specificity": (others, len(truth) - true),
+        }
+        found = {
+            name: share_interval(
+                float(values[name][code]), spread[:, code], *support.get(name, (holders, true))
+            )
+            for name, spread in spreads.items()
+            if name != "size"
+        }
+        area, areas = _auc(truth == code, probabilities[:, code], index, draws)
+        return found | {
+            "size": ratio_interval(float(values["size"][code]), spreads["size"][:, code], holders),
+            "auc": share_interval(area, areas, holders, min(true, len(truth) - true)),
+        }
+
+    accuracy, balanced = (
+        share_interval(float(metric(matrix)), metric(resampled), patients, len(truth))
+        for metric in (metrics.accuracy, metrics.balanced_accuracy)
+    )
+    classes = {name: of_class(code) for code, name in enumerate(labels) if name != BACKGROUND}
+    return Scores(accuracy, balanced, classes, labels, matrix)
+
+
+def _auc(
+    positive: BoolArray, scores: FloatArray, patient: IntArray, draws: FloatArray
+) -> tuple[float, FloatArray]:
+    """The AUC, and that of each resample."""
+    values, rank = np.unique(scores, return_inverse=True)
+    counts = metrics.tally((positive, 2), (rank, max(len(values), 1)))
+    below = np.cumsum(counts.sum(axis=0)) - counts.sum(axis=0)
+    bins = (below * _RANK_BINS // max(len(scores), 1))[rank]
+    each = metrics.tally((patient, draws.shape[1]), (positive, 2), (bins, _RANK_BINS))
+    return float(metrics.histogram_auc(counts)), metrics.histogram_auc(np.tensordot(draws, each, 1))
