@@ -1,0 +1,214 @@
+"""The `eser-X` and `amplitude-X` models."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from itertools import product
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...core import check_option, track
+from ...core.arrays import FloatArray
+from ...features.packets import ENTROPIES, checked_level, wavelet_filters
+from ...preprocess import Cohort, PulseWindow
+from ..base import Family, Samples, State
+from .catalogue import PRESETS, paper_classifier
+from .components import Components
+from .estimator import PaperClassifier, check_count
+from .rows import AmplitudeRows, EserRows, EserSetting
+from .search import COMPONENT_COUNTS, WAVELETS, Validation, paper_levels, usable_counts
+
+#: The value of an option that is to be chosen by validation among the training patients.
+TUNE = "tune"
+_INNER_FOLDS = 5
+_LEAST_PATIENTS = 3
+_MOST_TUNING_ROWS = 600
+
+R = TypeVar("R", AmplitudeRows, EserRows)
+logger = logging.getLogger("terahisto")
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """PCA and a classifier, after ESER if its `setting` was chosen in training."""
+
+    setting: EserSetting | None
+    components: Components
+    classifier: PaperClassifier
+    tuned: bool = False
+
+    def predict_proba(self, rows: FloatArray, /) -> FloatArray:
+        features = self.setting(rows) if self.setting else rows
+        return self.classifier.probabilities(self.components.scores(features))
+
+
+@dataclass(frozen=True)
+class _PaperFamily(Family[R, Recipe]):
+    align: bool = True
+    components: int | str | None = None
+
+    def __post_init__(self) -> None:
+        check_option("align", self.align, (True, False))
+        if self.components not in (None, TUNE):
+            check_count("components", self.components)
+
+    @property
+    def classifier_name(self) -> str:
+        return self.name.partition("-")[2]
+
+    def fit(self, featurizer: R, samples: Samples, seed: int) -> Recipe:
+        settings = self._settings_to_try(featurizer)
+        setting = settings[0]
+        count = PRESETS[self.classifier_name].components
+        count = int(self.components) if self.components and self.components != TUNE else count
+        tuned = len(settings) > 1 or self.components == TUNE
+        if tuned and len(set(samples.patients)) < _LEAST_PATIENTS:
+            logger.warning("There are too few patients to tune on, so the defaults are used.")
+            tuned = False
+        if tuned:
+            setting, count = self._tune(settings, count, samples, seed)
+        rows = setting(samples.rows) if setting else samples.rows
+        components = Components.of(rows, count)
+        classifier = paper_classifier(self.classifier_name, seed)
+        classifier.learn(components.scores(rows), samples.codes)
+        return Recipe(setting, components, classifier, tuned)
+
+    def _settings_to_try(self, featurizer: R) -> Sequence[EserSetting | None]:
+        """What may still be done to the rows before PCA, the default first."""
+        return [None]
+
+    def _tune(
+        self, settings: Sequence[EserSetting | None], count: int, samples: Samples, seed: int
+    ) -> tuple[EserSetting | None, int]:
+        """The best setting at `count` components, then the best count if that is open too."""
+        used = np.sort(
+            np.random.default_rng(seed).permutation(len(samples.rows))[:_MOST_TUNING_ROWS]
+        )
+        validation = Validation.by_patient(
+            samples.codes[used], samples.patients[used], len(samples.classes), _INNER_FOLDS, seed
+        )
+
+        def rows(setting: EserSetting | None) -> FloatArray:
+            return setting(samples.rows[used]) if setting else samples.rows[used]
+
+        def accuracy(setting: EserSetting | None, counts: Sequence[int]) -> FloatArray:
+            found = validation.probabilities(rows(setting), [self.classifier_name], counts)
+            return validation.accuracy(found[0])
+
+        best = max(track(settings, "Tuning"), key=lambda setting: accuracy(setting, [count])[0])
+        if self.components == TUNE:
+            counts = usable_counts(COMPONENT_COUNTS, rows(best).shape[1], validation)
+            count = counts[accuracy(best, counts).argmax()]
+        return best, count
+
+    def to_state(self, featurizer: R, classifier: Recipe) -> State:
+        return {
+            "featurizer": asdict(featurizer),
+            "setting": classifier.setting and asdict(classifier.setting),
+            "components": asdict(classifier.components),
+            "classifier": classifier.classifier.to_state(),
+            "tuned": classifier.tuned,
+        }
+
+    def _recipe_from(self, state: State) -> Recipe:
+        classifier = paper_classifier(self.classifier_name).restore(state["classifier"])
+        components = Components(**state["components"])
+        return Recipe(_setting_from(state), components, classifier, state["tuned"])
+
+    def _sentence(self, features: str, window: PulseWindow, recipe: Recipe) -> str:
+        return (
+            f"{features} of {'aligned' if window.align else 'unaligned'} pulses, reduced to "
+            f"{len(recipe.components.axes)} principal components and classified by "
+            f"{PRESETS[self.classifier_name].summary}."
+        ) + (" Settings were chosen by patient-grouped inner validation." if recipe.tuned else "")
+
+    @property
+    def pixels_per_patient(self) -> int:
+        return 300  # the cost of neighbours and support vectors grows with the square of the rows
+
+    @property
+    def stores_training_rows(self) -> bool:
+        return paper_classifier(self.classifier_name).keeps_rows
+
+
+@dataclass(frozen=True)
+class AmplitudeFamily(_PaperFamily[AmplitudeRows]):
+    """The pulse itself, PCA and a classifier: the paper's baseline.
+
+    Attributes
+    ----------
+    align : whether to move every pulse to the same arrival time first
+    components : how many to keep, or "tune"; by default 50 for SVMs and 30 for the others
+    """
+
+    def featurizer(self, cohort: Cohort) -> AmplitudeRows:
+        return AmplitudeRows(cohort.window(align=bool(self.align)))
+
+    def from_state(self, state: State) -> tuple[AmplitudeRows, Recipe]:
+        return AmplitudeRows(PulseWindow(**state["featurizer"]["window"])), self._recipe_from(state)
+
+    def describe(self, featurizer: AmplitudeRows, classifier: Recipe) -> str:
+        return self._sentence("The amplitude", featurizer.window, classifier)
+
+
+@dataclass(frozen=True)
+class EserFamily(_PaperFamily[EserRows]):
+    """ESER, PCA and a classifier.
+
+    Attributes
+    ----------
+    align : whether to move every pulse to the same arrival time first
+    components : how many to keep, or "tune"; by default 50 for SVMs and 30 for the others
+    wavelet : an orthogonal wavelet, or "tune" to choose among db1 to db10
+    level : the depth of the tree, or "tune" to choose among 3 to 10; by default, from the length
+    entropy : "paper", "shannon" or "tune"
+    log : whether to take the logarithm of ESER, or "tune"
+    """
+
+    wavelet: str = "db1"
+    level: int | str | None = None
+    entropy: str = "paper"
+    log: bool | str = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_option("entropy", self.entropy, (*ENTROPIES, TUNE))
+        check_option("log", self.log, (True, False, TUNE))
+        if self.wavelet != TUNE:
+            wavelet_filters(self.wavelet)
+        if self.level not in (None, TUNE):
+            check_count("level", self.level)
+
+    def featurizer(self, cohort: Cohort) -> EserRows:
+        window = cohort.window(align=bool(self.align))
+        settings = self.settings(window.samples)
+        return EserRows(window, settings[0] if len(settings) == 1 else None)
+
+    def settings(self, samples: int) -> list[EserSetting]:
+        """Every setting that the options allow on pulses of this length, the default first."""
+        level: Any = None if self.level == TUNE else self.level
+        level = checked_level(level, samples)
+        choices = product(
+            WAVELETS if self.wavelet == TUNE else [self.wavelet],
+            dict.fromkeys([level, *paper_levels(samples)]) if self.level == TUNE else [level],
+            ENTROPIES if self.entropy == TUNE else [self.entropy],
+            (False, True) if self.log == TUNE else [bool(self.log)],
+        )
+        return [EserSetting(*choice) for choice in choices]
+
+    def _settings_to_try(self, featurizer: EserRows) -> Sequence[EserSetting | None]:
+        return [None] if featurizer.setting else self.settings(featurizer.window.samples)
+
+    def from_state(self, state: State) -> tuple[EserRows, Recipe]:
+        rows = state["featurizer"]
+        featurizer = EserRows(PulseWindow(**rows["window"]), _setting_from(rows))
+        return featurizer, self._recipe_from(state)
+
+    def describe(self, featurizer: EserRows, classifier: Recipe) -> str:
+        setting = featurizer.setting or classifier.setting
+        return self._sentence(f"The wavelet-packet {setting}", featurizer.window, classifier)
+
+
+def _setting_from(state: State) -> EserSetting | None:
+    return EserSetting(**state["setting"]) if state["setting"] else None

@@ -1,0 +1,64 @@
+"""The rows that the paper's classifiers see: pulses on one grid, or their ESER."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from ...core import Measurement
+from ...core.arrays import BoolArray, FloatArray
+from ...features import eser
+from ...preprocess import PulseWindow, Survey
+from ..base import Featurizer
+
+
+@dataclass(frozen=True)
+class EserSetting:
+    """The arguments of `features.eser`."""
+
+    wavelet: str
+    level: int
+    entropy: str = "paper"
+    log: bool = False
+
+    def __call__(self, pulses: FloatArray) -> FloatArray:
+        return eser(pulses, **asdict(self))
+
+    def __str__(self) -> str:
+        entropy = "the paper's" if self.entropy == "paper" else "Shannon's"
+        name = "log-ESER" if self.log else "ESER"
+        return f"{name} ({self.wavelet}, level {self.level}, {entropy} entropy)"
+
+
+@dataclass(frozen=True)
+class AmplitudeRows(Featurizer):
+    """Each pulse on the window's grid."""
+
+    window: PulseWindow
+
+    def batches(
+        self, measurement: Measurement, survey: Survey, wanted: BoolArray
+    ) -> Iterator[FloatArray]:
+        return self.window.batches(measurement, survey, wanted)
+
+
+@dataclass(frozen=True)
+class EserRows(Featurizer):
+    """Each pulse's ESER; or, while training has yet to choose the `setting`, its shape."""
+
+    window: PulseWindow
+    setting: EserSetting | None
+
+    def batches(
+        self, measurement: Measurement, survey: Survey, wanted: BoolArray
+    ) -> Iterator[FloatArray]:
+        return map(self.setting or _unit_peak, self.window.batches(measurement, survey, wanted))
+
+    @property
+    def depends_on_gain(self) -> bool:
+        return False
+
+
+def _unit_peak(pulses: FloatArray) -> FloatArray:
+    peak = np.abs(pulses).max(axis=1, keepdims=True)
+    return pulses / np.where(peak > 0, peak, 1)

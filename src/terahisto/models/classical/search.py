@@ -1,0 +1,63 @@
+"""Comparing settings on patient-grouped folds of the training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import FloatArray, IntArray, TextArray
+from ...features.packets import deepest_level
+from ...scoring import Split, patient_folds
+from .catalogue import paper_classifier
+from .components import Components
+
+WAVELETS = tuple(f"db{order}" for order in range(1, 11))
+COMPONENT_COUNTS = (1, 2, 3, 5, 10, 15, 20, 30, 40, 50, 75, 100)
+_LEVELS = range(3, 11)
+
+
+def paper_levels(samples: int) -> tuple[int, ...]:
+    """Those of the paper's levels, 3 to 10, that pulses of this length allow."""
+    return tuple(level for level in _LEVELS if level <= deepest_level(samples))
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Labelled rows, split into folds. Each fold fits its own PCA and classifier."""
+
+    codes: IntArray
+    classes: int
+    splits: Sequence[Split]
+    seed: int
+
+    @classmethod
+    def by_patient(
+        cls, codes: IntArray, patients: TextArray, classes: int, folds: int, seed: int
+    ) -> "Validation":
+        """With `folds` folds, or one for each patient if there are fewer."""
+        folds = min(folds, len(set(patients)))
+        return cls(codes, classes, patient_folds(codes, patients, folds, seed), seed)
+
+    def probabilities(
+        self, rows: FloatArray, classifiers: Sequence[str], counts: Sequence[int]
+    ) -> FloatArray:
+        """(classifiers, counts, rows, classes), each row scored by the fold that left it out."""
+        found = np.zeros((len(classifiers), len(counts), len(rows), self.classes))
+        for train, test in self.splits:
+            scores = Components.of(rows[train], max(counts)).scores(rows)
+            for i, j in np.ndindex(found.shape[:2]):
+                leading = scores[:, : counts[j]]
+                model = paper_classifier(classifiers[i], self.seed)
+                model.learn(leading[train], self.codes[train])
+                found[i, j, test[:, None], model.classes_] = model.probabilities(leading[test])
+        return found
+
+    def accuracy(self, probabilities: FloatArray) -> FloatArray:
+        """The share of rows that are right, the paper's criterion."""
+        return np.asarray(np.mean(probabilities.argmax(axis=-1) == self.codes, axis=-1))
+
+
+def usable_counts(counts: Sequence[int], columns: int, validation: Validation) -> tuple[int, ...]:
+    """`counts`, capped at the components that every fold can have."""
+    most = max(1, min(columns, *(len(train) - 1 for train, _ in validation.splits)))
+    return tuple(sorted({min(count, most) for count in counts}))
