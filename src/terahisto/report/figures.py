@@ -55,6 +55,7 @@ _STYLE: dict[str, Any] = {
     "savefig.dpi": 200,
 }
 _AUTOMATIC_LABEL = re.compile(r"|_nolegend_|_(child|container)\d+")
+_NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 # Matplotlib's settings are global, so threads take turns.
 _TURN = RLock()
@@ -123,7 +124,8 @@ def figure_bytes(figure: Figure, kind: str = "svg", **options: Any) -> bytes:
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
     buffer = BytesIO()
     figure.savefig(buffer, format=kind, metadata=undated, **options)
-    return buffer.getvalue()
+    content = buffer.getvalue()
+    return _NOT_XML.sub("\ufffd".encode(), content) if kind == "svg" else content
 
 
 def save_figure(

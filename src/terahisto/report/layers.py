@@ -95,6 +95,16 @@ def prediction_layers(
     return layers
 
 
+def opening_layers(
+    prediction: Prediction, offered: Sequence[str], cancer: Sequence[str] | None = None
+) -> list[str]:
+    """What to show first: power and tissue, then pathology and errors or a probability."""
+    cancer = cancer_classes(prediction.classes) if cancer is None else cancer
+    further = [probability_name(cancer[0]) if cancer else STATUS]
+    wanted = [POWER, TISSUE, *([PATHOLOGY, ERRORS] if PATHOLOGY in offered else further)]
+    return [name for name in wanted if name in offered]
+
+
 def power_layer(power: FloatArray) -> ValueLayer:
     """The image from `features.band_power`, in its default band."""
     return ValueLayer(POWER, power, ramp=GREYS)

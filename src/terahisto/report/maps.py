@@ -8,20 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Prediction, cancer_classes
+from ..core import Prediction
 from ..core.arrays import FloatArray, IntArray, TextArray
 from .blocks import Block
-from .layers import (
-    ERRORS,
-    PATHOLOGY,
-    POWER,
-    STATUS,
-    TISSUE,
-    ClassLayer,
-    Layer,
-    prediction_layers,
-    probability_name,
-)
+from .layers import ClassLayer, Layer, opening_layers, prediction_layers
 
 # The byte that stands for NaN; static/maps.js holds the same.
 _MISSING = 255
@@ -100,12 +90,7 @@ def scan_map(
     Without pathology, the third panel is the probability of the first class in `cancer`.
     """
     layers = [*prediction_layers(prediction, power=power, pathology=pathology), *extra]
-    panels = [TISSUE] if power is None else [POWER, TISSUE]
-    cancers = cancer_classes(prediction.classes) if cancer is None else cancer
-    if pathology is not None:
-        panels += [PATHOLOGY, ERRORS]
-    else:
-        panels.append(probability_name(cancers[0]) if cancers else STATUS)
+    panels = opening_layers(prediction, [layer.name for layer in layers], cancer)
     title = prediction.name if title is None else title
     return Map(title, layers, prediction.pixel_mm, panels=panels, lines=lines, caption=caption)
 

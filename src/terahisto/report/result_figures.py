@@ -1,0 +1,146 @@
+"""Quick-look figures of a measurement and of a prediction."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..core import InputError, Measurement, Prediction, check_option, class_colours, spectrum
+from ..core.arrays import FloatArray, TextArray
+from ..features import band_power
+from .colours import GREYS, MUTED, SERIES
+from .figures import FULL_WIDTH, HALF_WIDTH, drawing, legend
+from .layers import ValueLayer, opening_layers, prediction_layers
+from .map_figures import draw_layer
+
+_MOST_PULSES = len(SERIES)
+_MOST_NAMED_BARS = 30
+_TOP_THZ = 5.0
+
+
+def measurement_figure(
+    measurement: Measurement,
+    *,
+    pixel: tuple[int, int] | None = None,
+    band_thz: tuple[float, float] = (0.5, 1.0),
+) -> Figure:
+    """Pulses and their spectra beside the reference; for a scan, its power image too.
+
+    Parameters
+    ----------
+    pixel : the (row, column) of a scan whose pulse is shown; by default the centre
+    band_thz : the band of the power image
+    """
+    size = (FULL_WIDTH + 2 * measurement.is_scan, 3.4)
+    columns = 2 + measurement.is_scan
+    with drawing(1, columns, simulated=measurement.simulated, size=size) as (figure, axes):
+        if measurement.is_scan:
+            traces = _draw_scan(axes[0], measurement, pixel, band_thz)
+        else:
+            traces = _some_points(measurement)
+        for (name, pulse), colour in zip(traces, SERIES, strict=False):
+            _draw_pulse(axes[-2:], measurement.time_ps, pulse, label=name, color=colour)
+        if measurement.reference is not None and measurement.reference_time_ps is not None:
+            first = np.atleast_2d(measurement.reference)[0]
+            name = "reference" if measurement.reference.ndim == 1 else "first reference"
+            style = {"label": name, "color": MUTED, "linestyle": ":"}
+            _draw_pulse(axes[-2:], measurement.reference_time_ps, first, **style)
+        axes[-2].set(xlabel="Time (ps)", ylabel="Field", title="Pulse")
+        axes[-1].set(xlabel="Frequency (THz)", ylabel="Power (dB)", title="Spectrum")
+        legend(axes[-1], loc="upper left", bbox_to_anchor=(1, 1))
+        figure.suptitle(measurement.name, x=0.005, ha="left")
+    return figure
+
+
+def prediction_figure(
+    prediction: Prediction,
+    *,
+    layers: Sequence[str] = (),
+    power: FloatArray | None = None,
+    pathology: TextArray | None = None,
+) -> Figure:
+    """Maps of a scan, or each point's probabilities as a bar.
+
+    Parameters
+    ----------
+    layers : names of the maps to show, such as "Status"; by default those that a report opens with
+    power : the scan's `features.band_power`
+    pathology : the scan's true labels, "" where unlabelled
+    """
+    if not prediction.is_scan:
+        return _bars(prediction)
+    offered = {
+        layer.name: layer
+        for layer in prediction_layers(prediction, power=power, pathology=pathology)
+    }
+    names = layers or opening_layers(prediction, list(offered))
+    for name in names:
+        check_option("A layer", name, offered)
+    rows, columns = (len(names) + 1) // 2, min(len(names), 2)
+    size = (HALF_WIDTH * columns + 0.6, 3.4 * rows)
+    with drawing(rows, columns, simulated=prediction.simulated, size=size) as (figure, _):
+        for axes in figure.axes[len(names) :]:
+            axes.remove()
+        for axes, name in zip(figure.axes, names, strict=True):
+            draw_layer(axes, offered[name], prediction.pixel_mm)
+        figure.suptitle(prediction.name, x=0.005, ha="left")
+    return figure
+
+
+def _draw_scan(
+    axes: Axes, scan: Measurement, pixel: tuple[int, int] | None, band_thz: tuple[float, float]
+) -> list[tuple[str, FloatArray]]:
+    rows, columns = scan.shape
+    row, column = pixel or (rows // 2, columns // 2)
+    if not (0 <= row < rows and 0 <= column < columns):
+        raise InputError(
+            f"{scan.name} has no pixel {pixel}. "
+            f"Give a row from 0 to {rows - 1} and a column from 0 to {columns - 1}."
+        )
+    name = f"Power, {band_thz[0]:g}–{band_thz[1]:g} THz"
+    draw_layer(axes, ValueLayer(name, band_power(scan, band_thz), ramp=GREYS), scan.pixel_mm)
+    down, across = scan.pixel_mm or (1.0, 1.0)
+    axes.plot(column * across, row * down, "o", color=SERIES[0], markeredgecolor="white")
+    return [(f"row {row}, column {column}", np.asarray(scan.pulses[row, column]))]
+
+
+def _some_points(points: Measurement) -> list[tuple[str, FloatArray]]:
+    count = points.shape[0]
+    chosen = np.linspace(0, count - 1, min(count, _MOST_PULSES)).round().astype(int)
+    names = _point_names(points)
+    return [(names[index], np.asarray(points.pulses[index])) for index in chosen]
+
+
+def _point_names(points: Measurement | Prediction) -> Sequence[str]:
+    return points.pulse_names or [f"pulse {index}" for index in range(points.shape[0])]
+
+
+def _draw_pulse(axes: Sequence[Axes], time_ps: FloatArray, pulse: FloatArray, **style: str) -> None:
+    step_ps = time_ps[1] - time_ps[0]
+    frequency = np.linspace(0, min(_TOP_THZ, 0.5 / step_ps), 400)[1:]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        decibels = 20 * np.log10(np.abs(spectrum(pulse.astype(float), time_ps, frequency)))
+    for panel, curve in zip(axes, [(time_ps, pulse), (frequency, decibels)], strict=True):
+        panel.plot(*curve, linewidth=1)[0].set(**style)
+
+
+def _bars(prediction: Prediction) -> Figure:
+    count = prediction.shape[0]
+    shares = prediction.probabilities * prediction.valid[:, None]
+    tops = shares.cumsum(axis=1)
+    colours = class_colours(prediction.classes)
+    size = (7.0, 1.4 + 0.25 * min(count, _MOST_NAMED_BARS))
+    with drawing(simulated=prediction.simulated, size=size) as (figure, axes):
+        edges = np.arange(count + 1) - 0.5
+        for top, colour in reversed(list(zip(tops.T, colours.values(), strict=True))):
+            axes.stairs(top, edges, orientation="horizontal", fill=True, color=colour)
+        if count <= _MOST_NAMED_BARS:
+            named = zip(_point_names(prediction), prediction.status, strict=True)
+            axes.set_yticks(range(count), [n if s == "ok" else f"{n} ({s})" for n, s in named])
+            axes.hlines(edges, 0, 1, color="white", linewidth=3)
+        else:
+            axes.set_ylabel("Pulse")
+        axes.set(xlim=(0, 1), ylim=(count - 0.5, -0.5), xlabel="Probability", title=prediction.name)
+        legend(axes, colours, loc="upper left", bbox_to_anchor=(1, 1))
+    return figure

@@ -1,0 +1,60 @@
+"""A measurement or a prediction in a few lines."""
+
+import numpy as np
+
+from ..core import Geometry, Measurement, Prediction, class_colours
+from ..core.geometry import GEOMETRY_FIELDS
+from .blocks import Cell, Facts, Table
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Such as "1 scan" or "1,200 pulses"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def geometry_text(geometry: Geometry) -> str:
+    """The set-up, and which parts of it nobody stated."""
+    shown = GEOMETRY_FIELDS if geometry.mode == "reflection" else ("mode", "reference_kind")
+    assumed = [name for name in shown if name in geometry.assumed]
+    if not assumed:
+        return str(geometry)
+    if len(assumed) == len(shown):
+        return f"{geometry} (all assumed)"
+    return f"{geometry} (assumed: {', '.join(assumed)})"
+
+
+def size_text(shape: tuple[int, ...], pixel_mm: tuple[float, float] | None) -> str:
+    if len(shape) == 1:
+        return counted(shape[0], "pulse")
+    pitch = f"{pixel_mm[0]:g} × {pixel_mm[1]:g} mm" if pixel_mm else "unknown size"
+    return f"{shape[0]} × {shape[1]} pixels of {pitch}"
+
+
+def measurement_facts(measurement: Measurement) -> Facts:
+    """What is known without reading any pulse."""
+    time_ps = measurement.time_ps
+    entries = {
+        "Size": size_text(measurement.shape, measurement.pixel_mm),
+        "Time": f"{time_ps[0]:.2f} to {time_ps[-1]:.2f} ps, "
+        f"{len(time_ps):,} samples of {measurement.step_ps:.4g} ps",
+        "Reference": "none" if measurement.reference is None else "present",
+        "Geometry": geometry_text(measurement.geometry),
+    }
+    if measurement.thickness_mm is not None:
+        ends = np.min(measurement.thickness_mm), np.max(measurement.thickness_mm)
+        entries["Thickness"] = " to ".join(f"{end:.3g}" for end in sorted(set(ends))) + " mm"
+    return Facts(entries)
+
+
+def class_table(prediction: Prediction) -> Table:
+    """How many pulses have each label, and how many of those are in doubt."""
+    rows: list[list[object]] = []
+    for name, colour in class_colours(prediction.classes).items():
+        status = prediction.status[prediction.labels == name]
+        share = f"{status.size / prediction.status.size:.1%}"
+        doubts = [int(np.sum(status == doubt)) for doubt in ("uncertain", "unknown")]
+        rows.append([Cell(name, colour=colour), status.size, share, *doubts])
+    if invalid := int(np.sum(~prediction.valid)):
+        rows.append(["invalid", invalid, f"{invalid / prediction.status.size:.1%}", None, None])
+    unit = "Pixels" if prediction.is_scan else "Pulses"
+    return Table(["Label", unit, "Share", "Uncertain", "Unknown"], rows)

@@ -1,0 +1,35 @@
+"""A scan and its prediction, drawn from circles so that every answer is known."""
+
+import numpy as np
+
+from terahisto.core import Measurement, Prediction
+
+TIME_PS = np.arange(64) * 0.1
+PULSE = -(TIME_PS - 3) * np.exp(-(((TIME_PS - 3) / 0.3) ** 2))
+CLASSES = ("background", "cancer", "fat")
+
+
+def drawn_codes(rows=40, columns=60, pixel_mm=(0.6, 0.4), cancer_x_mm=8.0):
+    """A specimen 10 mm in radius about (12, 12) mm, with a cancer 3 mm in radius."""
+    y, x = np.mgrid[:rows, :columns] * np.reshape(pixel_mm, (2, 1, 1))
+    tissue = np.where(np.hypot(y - 12, x - cancer_x_mm) < 3, 1, 2)
+    return np.where(np.hypot(y - 12, x - 12) < 10, tissue, 0)
+
+
+def drawn_scan(codes=None, classes=CLASSES, pixel_mm=(0.6, 0.4), name="scan.thz", **shared):
+    """The measurement, and a prediction that gives the drawn class 0.9."""
+    codes = drawn_codes() if codes is None else codes
+    strength = np.resize([1.0, 0.5, 0.2], len(classes))[codes]
+    shared |= {"name": name, "pixel_mm": pixel_mm}
+    measurement = Measurement(strength[..., None] * PULSE, TIME_PS, reference=PULSE, **shared)
+    return measurement, sure_of(codes, classes, **shared)
+
+
+def drawn_points(codes, classes=("cancer", "fat"), **shared):
+    measurement = Measurement(np.tile(PULSE, (len(codes), 1)), TIME_PS, **shared)
+    return measurement, sure_of(np.array(codes), classes, **shared)
+
+
+def sure_of(codes, classes, **fields):
+    probabilities = np.where(np.eye(len(classes))[codes], 0.9, 0.1 / (len(classes) - 1))
+    return Prediction(tuple(classes), probabilities, np.full(codes.shape, "ok", "U9"), **fields)
