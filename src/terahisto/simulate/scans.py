@@ -1,0 +1,212 @@
+"""Reflection scans of fresh tissue pressed against a window."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from scipy.interpolate import CubicSpline
+
+from ..core import Measurement
+from ..core.arrays import BoolArray, ComplexArray, FloatArray, IntArray, TextArray
+from ..physics.dielectric import DRY_SOLID, LIGHT_MM_PER_PS
+from ..physics.layers import normal_index, passage, reflection
+from .anatomy import FINE, LEGEND, centres_mm, grow_anatomy
+from .chance import smooth_field, stream
+from .settings import (
+    DEFAULT_ARTEFACTS,
+    DEFAULT_CONTRAST,
+    DEFAULT_INSTRUMENT,
+    Artefacts,
+    Contrast,
+    Instrument,
+    check_range,
+)
+from .spectrometer import Spectrometer
+from .surface import blur, surface_reflection
+from .tissues import TISSUES, checked_tissues
+
+_FRAME_MM = 20.0
+_PATIENTS_A_DAY = 2
+_MOST_VALUES = 2**30  # 4 GB of pulses
+_WINDOW_ABSORPTION_PER_CM = 2.0
+_SEATING_MM = 0.01  # how far the window's height differs from one mounting to the next
+_TAIL_PS = 15.0
+#: The surface's reflection is smooth, so it is computed at this many frequencies only.
+_NODES = 64
+_BATCH_VALUES = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A simulated scan, and the truth at the centre of each pixel.
+
+    Attributes
+    ----------
+    values : the mask, whose values `LEGEND` names
+    bubble, fluid, dead : the spoilt pixels; `values` holds the tissue beneath them
+    focus : the islands of cancer, 1 mm across
+    fine_values : the mask on a grid three times finer
+    """
+
+    measurement: Measurement
+    patient: str
+    batch: str
+    values: IntArray
+    bubble: BoolArray
+    fluid: BoolArray
+    dead: BoolArray
+    focus: BoolArray
+    fine_values: IntArray
+
+    @property
+    def labels(self) -> TextArray:
+        """Each pixel's tissue, or `background`."""
+        return np.asarray(np.array(["", *LEGEND.values()])[self.values])
+
+
+def make_scan(
+    patient: int = 1,
+    *,
+    size: int | tuple[int, int] = 100,
+    pixel_mm: float | None = None,
+    tissues: Sequence[str] = TISSUES,
+    foci: int = 3,
+    contrast: Contrast = DEFAULT_CONTRAST,
+    instrument: Instrument = DEFAULT_INSTRUMENT,
+    artefacts: Artefacts = DEFAULT_ARTEFACTS,
+    seed: int = 0,
+) -> Scan:
+    """The scan of one patient. The same number and seed give the same patient on any instrument.
+
+    Parameters
+    ----------
+    patient : counted from 1; two patients share each day
+    size : pixels along each side, or (rows, columns)
+    pixel_mm : by default, whatever makes the longer side 20 mm
+    foci : how many islands of cancer lie in the healthy tissue, where there is room
+    """
+    shape = (size, size) if isinstance(size, int) else size
+    check_range("patient", patient, 1)
+    check_range("size", min(shape), 8)
+    check_range("Pixels × samples", shape[0] * shape[1] * instrument.samples, 1, _MOST_VALUES)
+    pixel_mm = _FRAME_MM / max(shape) if pixel_mm is None else pixel_mm
+    check_range("pixel_mm", pixel_mm, 0.001, 10)
+    check_range("foci", foci, 0, 100)
+    tissues = checked_tissues(tissues, TISSUES)
+    day = (patient - 1) // _PATIENTS_A_DAY + 1
+    scanner = _Scanner(instrument, seed, day)
+    geometry = instrument.scan_geometry
+    anatomy = grow_anatomy(
+        stream(seed, "anatomy", patient), shape, pixel_mm, tissues, foci, artefacts
+    )
+    nodes_thz = scanner.nodes_thz
+    window = _window(instrument, nodes_thz)
+    reflected = surface_reflection(
+        stream(seed, "tissue", patient), anatomy, pixel_mm, contrast, window, nodes_thz, geometry
+    )
+    blur(reflected, instrument.spot_mm / pixel_mm / nodes_thz.clip(min=1e-3))
+    pulses = scanner.scan(reflected, pixel_mm, stream(seed, "scanning", patient))
+    dead = stream(seed, "dead", patient).random(shape) < artefacts.dead_share
+    pulses[dead] = 0
+    name = f"p{patient:02d}"
+    measurement = Measurement(
+        pulses,
+        instrument.time_ps,
+        scanner.reference,
+        pixel_mm=(pixel_mm, pixel_mm),
+        geometry=geometry,
+        name=name,
+        simulated=True,
+    )
+    centres = (slice(FINE // 2, None, FINE),) * 2
+    return Scan(
+        measurement,
+        patient=name,
+        batch=f"day{day:02d}",
+        values=anatomy.values[centres],
+        bubble=anatomy.air_mm[centres] > 0,
+        fluid=anatomy.fluid_mm[centres] > 0,
+        dead=dead,
+        focus=anatomy.foci[centres],
+        fine_values=anatomy.values,
+    )
+
+
+def _window(instrument: Instrument, frequency_thz: FloatArray) -> ComplexArray:
+    at_1_thz = np.array([instrument.window_index, _WINDOW_ABSORPTION_PER_CM])
+    return DRY_SOLID.matched(at_1_thz, frequency_thz)
+
+
+class _Scanner:
+    """A spectrometer that looks up through a window."""
+
+    def __init__(self, instrument: Instrument, seed: int, day: int) -> None:
+        self._instrument = instrument
+        geometry = instrument.scan_geometry
+        self._air_ps_per_mm, self._window_ps_per_mm = (
+            2 * float(normal_index(index**2, geometry).real) / LIGHT_MM_PER_PS
+            for index in (1.0, instrument.window_index)
+        )
+        crossing_ps = self._window_ps_per_mm * instrument.window_mm
+        later_ps = crossing_ps if instrument.first_echo else 0.0
+        self._spectrometer = Spectrometer(
+            instrument, seed, day, echoes_ps=later_ps + _TAIL_PS, needs_ps=later_ps + 1
+        )
+        frequency = self._spectrometer.frequency_thz
+        window = _window(instrument, frequency)
+        outer = reflection(1.0, window, geometry)
+        through = (1 - outer**2) * passage(window, 2 * instrument.window_mm, frequency, geometry)
+        through *= self._spectrometer.lag(np.asarray(later_ps - crossing_ps))
+        # Scaled so that a bare face of the window returns the instrument's pulse.
+        bare = reflection(instrument.window_index**2, 1.0, geometry)
+        self._outer = (outer / bare * instrument.first_echo).astype(np.complex64)
+        # The nodes crowd at low frequencies, where wet tissue changes fastest.
+        roots = np.linspace(0, np.sqrt(frequency[-1]), _NODES)
+        self.nodes_thz: FloatArray = roots**2
+        spline = CubicSpline(roots, np.eye(_NODES), axis=1)(np.sqrt(frequency))
+        self._inner = (spline * through / bare).astype(np.complex64)
+        self.reference = self._spectrometer.reference(self._outer - outer * through / bare)
+
+    def scan(self, reflected: ComplexArray, pixel_mm: float, rng: Generator) -> FloatArray:
+        """The pulses of a surface that reflects `reflected` at `nodes_thz`."""
+        instrument, spectrometer = self._instrument, self._spectrometer
+        shape = reflected.shape[:-1]
+        gain, delay_ps, thicker_ps = self._errors(shape, pixel_mm, rng)
+        rows = reflected.reshape(-1, _NODES)
+        pulses = np.empty((len(rows), instrument.samples), np.float32)
+        count = max(1, _BATCH_VALUES // instrument.samples)
+        for first in range(0, len(rows), count):
+            part = slice(first, first + count)
+            response = (rows[part] @ self._inner) * spectrometer.lag((delay_ps + thicker_ps)[part])
+            if instrument.first_echo:
+                response += self._outer * spectrometer.lag(delay_ps[part])
+            pulses[part] = spectrometer.record(response * gain[part, None], rng)
+        return pulses.reshape(*shape, -1)
+
+    def _errors(
+        self, shape: tuple[int, ...], pixel_mm: float, rng: Generator
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Each pulse's gain, its delay, and the further delay of its second echo."""
+        instrument = self._instrument
+        down, across = centres_mm(shape, pixel_mm)
+        slope = np.tan(np.radians(instrument.tilt_deg * rng.random()))
+        heading = rng.uniform(0, 2 * np.pi)
+        height_mm = slope * (np.sin(heading) * down[:, None] + np.cos(heading) * across)
+        height_mm += rng.normal(0, _SEATING_MM) * (instrument.tilt_deg > 0)
+        thicker_mm = instrument.window_flatness_mm * smooth_field(rng, down, across, 10.0)
+        gain_drift, delay_drift = (_drift(rng, height_mm.size) for _ in range(2))
+        delay_ps = (
+            self._air_ps_per_mm * height_mm.ravel()
+            + instrument.delay_drift_ps * delay_drift
+            + instrument.jitter_ps * rng.standard_normal(height_mm.size)
+        )
+        gain = np.exp(instrument.gain_drift * gain_drift).astype(np.float32)
+        return gain, delay_ps, self._window_ps_per_mm * thicker_mm.ravel()
+
+
+def _drift(rng: Generator, count: int) -> FloatArray:
+    """A slow wander of unit variance, in raster order."""
+    knots = np.linspace(0, 1, 101)
+    wander = smooth_field(rng, knots, np.zeros(1), 0.4)[:, 0]
+    return np.interp(np.linspace(0, 1, count), knots, wander)

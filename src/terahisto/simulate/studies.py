@@ -1,0 +1,168 @@
+"""Simulated cohorts as ordinary study folders."""
+
+import os
+from collections.abc import Sequence
+from math import ceil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from .. import io
+from ..core import BACKGROUND, InputError, Measurement, class_colours, track
+from ..io.label_images import write_label_image
+from ..io.regions import write_regions
+from .anatomy import LEGEND, VALUES
+from .blocks import make_blocks
+from .rectangles import sure_regions
+from .scans import Scan, make_scan
+from .settings import (
+    DEFAULT_ARTEFACTS,
+    DEFAULT_CONTRAST,
+    DEFAULT_INSTRUMENT,
+    Artefacts,
+    Contrast,
+    Instrument,
+    check_range,
+)
+from .slides import make_slide, stain
+from .tissues import BLOCK_TISSUES, TISSUES
+
+_TABLE = "study.csv"
+_NOTICE = "SIMULATED.txt"
+_COLOURS = {VALUES[name]: colour for name, colour in class_colours(VALUES).items()}
+
+
+def write_blocks(
+    folder: str | os.PathLike[str],
+    *,
+    patients: int = 63,
+    spots: int = 1,
+    tissues: Sequence[str] = BLOCK_TISSUES,
+    contrast: Contrast = DEFAULT_CONTRAST,
+    instrument: Instrument = DEFAULT_INSTRUMENT,
+    seed: int = 0,
+) -> Path:
+    """Write the cohort of `make_blocks` as a study, and return the path of its table."""
+    _check_replaceable(Path(folder))
+    blocks = make_blocks(
+        patients, spots=spots, tissues=tissues, contrast=contrast, instrument=instrument, seed=seed
+    )
+    rows = []
+    with io.atomic_folder(folder) as scratch:
+        for block in track(blocks, "Simulating blocks", len(blocks)):
+            measurement = block.measurement
+            row = {
+                "file": f"{block.specimen}.npz",
+                "patient": block.patient,
+                "label": block.label,
+                "specimen": block.specimen,
+                "batch": block.batch,
+                "thickness_mm": f"{measurement.thickness_mm:.2f}",
+            }
+            io.write(scratch / row["file"], measurement)
+            if measurement.reference is not None:
+                row["reference"] = f"references/{block.batch}.npz"
+                if not (scratch / row["reference"]).exists():
+                    air = Measurement(measurement.reference, measurement.time_ps, simulated=True)
+                    io.write(scratch / row["reference"], air)
+            rows.append(row)
+        _write_study(scratch, rows, seed, contrast, instrument)
+    return Path(folder) / _TABLE
+
+
+def write_scans(
+    folder: str | os.PathLike[str],
+    *,
+    patients: int = 10,
+    size: int | tuple[int, int] = 100,
+    pixel_mm: float | None = None,
+    tissues: Sequence[str] = TISSUES,
+    foci: int = 3,
+    regions: bool = False,
+    slides: float = 0.0,
+    contrast: Contrast = DEFAULT_CONTRAST,
+    instrument: Instrument = DEFAULT_INSTRUMENT,
+    artefacts: Artefacts = DEFAULT_ARTEFACTS,
+    seed: int = 0,
+) -> Path:
+    """Write one `make_scan` for each patient as a study, and return the path of its table.
+
+    `truth/PATIENT.npz` holds the `labels`, `bubble`, `fluid`, `dead` and `focus` of each `Scan`.
+
+    Parameters
+    ----------
+    regions : also draw a few rectangles inside each tissue, to train on in place of the mask
+    slides : the share of patients, counted from the last, who have an unregistered slide and its
+        photograph in place of a mask
+    """
+    check_range("patients", patients, 1)
+    check_range("slides", slides, 0, 1)
+    _check_replaceable(Path(folder))
+    rows = []
+    with io.atomic_folder(folder) as scratch:
+        for patient in track(range(1, patients + 1), "Simulating scans", patients):
+            scan = make_scan(
+                patient,
+                size=size,
+                pixel_mm=pixel_mm,
+                tissues=tissues,
+                foci=foci,
+                contrast=contrast,
+                instrument=instrument,
+                artefacts=artefacts,
+                seed=seed,
+            )
+            row = _write_scan(scratch, scan)
+            if patient > patients - ceil(round(slides * patients, 9)):
+                row |= _write_slide(scratch, scan, seed * patients + patient)
+            else:
+                row["mask"] = f"masks/{scan.patient}.png"
+                write_label_image(scratch / row["mask"], scan.values, _COLOURS)
+            if regions:
+                row["regions"] = f"regions/{scan.patient}.json"
+                write_regions(scratch / row["regions"], sure_regions(scan), scan.values.shape)
+            rows.append(row)
+        legend = [(str(v), name) for v, name in LEGEND.items() if name in (BACKGROUND, *tissues)]
+        io.write_table(scratch / "legend.csv", pd.DataFrame(legend, columns=["value", "label"]))
+        _write_study(scratch, rows, seed, contrast, instrument, artefacts)
+    return Path(folder) / _TABLE
+
+
+def _check_replaceable(folder: Path) -> None:
+    """Only the simulator's own output may be written over."""
+    if folder.is_dir() and not (folder / _NOTICE).exists() and any(folder.iterdir()):
+        raise InputError(
+            f"{folder} holds other files, which a simulated study could replace. "
+            "Choose a new or empty folder."
+        )
+
+
+def _write_scan(folder: Path, scan: Scan) -> dict[str, str]:
+    row = {"file": f"{scan.patient}.npz", "patient": scan.patient, "batch": scan.batch}
+    io.write(folder / row["file"], scan.measurement)
+    with io.atomic_file(folder / "truth" / row["file"]) as path:
+        names = ("labels", "bubble", "fluid", "dead", "focus")
+        np.savez_compressed(path, **{name: getattr(scan, name) for name in names})
+    return row
+
+
+def _write_slide(folder: Path, scan: Scan, seed: int) -> dict[str, str]:
+    row = {"slide": f"slides/{scan.patient}.png", "photo": f"photos/{scan.patient}.jpg"}
+    tissue = np.where(scan.fine_values == VALUES[BACKGROUND], 0, scan.fine_values)
+    slide = make_slide(tissue, size=max(600, 2 * max(tissue.shape)), seed=seed)
+    write_label_image(folder / row["slide"], slide.values, _COLOURS)
+    with io.atomic_file(folder / row["photo"]) as path:
+        Image.fromarray(stain(slide.values, seed=seed)).save(path, quality=90)
+    return row
+
+
+def _write_study(folder: Path, rows: list[dict[str, str]], seed: int, *settings: object) -> None:
+    io.write_table(folder / _TABLE, pd.DataFrame(rows).fillna(""))
+    lines = (
+        "This study is simulated. Its tissue constants are plausible, not calibrated.",
+        f"seed={seed}",
+        *map(repr, settings),
+    )
+    (folder / _NOTICE).write_text("\n".join(lines) + "\n", encoding="utf-8")
