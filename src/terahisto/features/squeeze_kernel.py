@@ -95,18 +95,19 @@ def _squeeze_tile(terms: Any, waves: Any, plan: Plan, rows: int, found: Any, sum
         middle = middles[scale]
         cos, sin = load(waves, 2 * LANES * middle), load(waves, (2 * middle + 1) * LANES)
         line = plan.rows_per_bin, plan.row_offset + plan.rows_per_bin * middle, rows
-        _locate(a_re - b_im, a_im + b_re, c_re - d_im, c_im + d_re, cos, sin, line, found, 0)
-        _locate(a_re + b_im, a_im - b_re, c_re + d_im, c_im - d_re, cos, 0 - sin, line, found, 3)
+        w, slope = (a_re - b_im, a_im + b_re), (c_re - d_im, c_im + d_re)
+        _locate(w, slope, (cos, sin), line, found, 0)
+        w, slope = (a_re + b_im, a_im - b_re), (c_re + d_im, c_im - d_re)
+        _locate(w, slope, (cos, 0 - sin), line, found, 3)
         for lane in range(LANES):
             _add(found, lane, sums, lane)
             _add(found, 3 * LANES + lane, sums, 3 * LANES - 1 - lane)
 
 
 @kernel(inline="always")
-def _locate(
-    re: Any, im: Any, slope_re: Any, slope_im: Any, cos: Any, sin: Any, line: Any, found: Any, at: int
-) -> None:  # fmt: skip
+def _locate(w: Any, slope: Any, carrier: Any, line: Any, found: Any, at: int) -> None:
     """Store the row that each coefficient goes to, then its real and imaginary parts."""
+    (re, im), (slope_re, slope_im), (cos, sin) = w, slope, carrier
     rows_per_bin, middle_row, rows = line
     power = re * re + im * im
     row = (slope_re * re + slope_im * im) / power * rows_per_bin + middle_row

@@ -111,9 +111,15 @@ def squeezing_plan(
     check_positive("step_ps", step_ps)
     if not isinstance(rows, Integral) or rows < 2:
         raise InputError(f"bins cannot be {rows!r}. Use a whole number from 2 up, such as 224.")
-    if np.shape(band_thz) != (2,) or not 0 <= band_thz[0] < band_thz[1] < np.inf:
-        raise InputError(f"band_thz cannot be {band_thz!r}. Give (low, high), such as (0.1, 3.0).")
+    check_band(band_thz)
     return _plan(samples, float(step_ps), *map(float, band_thz), int(rows), int(columns))
+
+
+def check_band(band_thz: Any) -> None:
+    """Refuse a band that is not two rising frequencies."""
+    band = np.asarray(band_thz)
+    if band.shape != (2,) or band.dtype.kind not in "fiu" or not 0 <= band[0] < band[1] < np.inf:
+        raise InputError(f"band_thz cannot be {band_thz!r}. Give [low, high], such as [0.5, 1.0].")
 
 
 def check_positive(name: str, value: Any) -> None:

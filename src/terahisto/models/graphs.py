@@ -35,8 +35,12 @@ class Graph:
 
     def __call__(self, inputs: np.ndarray[Any, Any]) -> FloatArray:
         """The graph's first output."""
-        name = self._session.get_inputs()[0].name
-        return np.asarray(self._session.run(None, {name: inputs})[0])
+        session = self.open()
+        return np.asarray(session.run(None, {session.get_inputs()[0].name: inputs})[0])
+
+    def open(self) -> Any:
+        """The graph's session. Call this before threads do, or each may make one of its own."""
+        return self._session
 
     def __reduce__(self) -> tuple[type["Graph"], tuple[bytes]]:
         return Graph, (self.content,)

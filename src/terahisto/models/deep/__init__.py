@@ -1,0 +1,6 @@
+"""Networks on WSST images. Only `backbones`, `export` and `tuning` import torch, to train."""
+
+from .network import NetworkFamily
+from .siamese import SiameseFamily
+
+__all__ = ["NetworkFamily", "SiameseFamily"]
