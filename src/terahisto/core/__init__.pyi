@@ -1,5 +1,9 @@
+from .errors import ForeignError as ForeignError
 from .errors import InputError as InputError
+from .errors import check_band as check_band
+from .errors import check_count as check_count
 from .errors import check_option as check_option
+from .errors import check_positive as check_positive
 from .errors import require_extra as require_extra
 from .geometry import Geometry as Geometry
 from .grid import delay as delay

@@ -1,11 +1,17 @@
-"""The one error that bad input raises."""
+"""The errors that bad input raises."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from importlib.util import find_spec
+from math import inf
+from numbers import Integral, Real
 
 
 class InputError(ValueError):
     """Bad input. The message names the file, the cause and the fix."""
+
+
+class ForeignError(InputError):
+    """A measurement so unlike a model's training data that the model cannot judge it."""
 
 
 def check_option(name: str, value: object, allowed: Collection[object]) -> None:
@@ -22,3 +28,23 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
             f"{purpose} needs the {extra} extra. "
             f'In the terahisto folder, run: pip install ".[{extra}]"'
         )
+
+
+def check_count(name: str, value: object) -> None:
+    """Refuse a setting that is not a whole number of 1 or more."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise InputError(f"{name} cannot be {value!r}. Use a whole number of 1 or more.")
+
+
+def check_positive(name: str, value: object) -> None:
+    """Refuse a setting that is not a finite number above zero."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < inf:
+        raise InputError(f"{name} cannot be {value!r}. Use a number above zero.")
+
+
+def check_band(band_thz: object) -> None:
+    """Refuse a band that is not two rising frequencies."""
+    ends = list(band_thz) if isinstance(band_thz, Iterable) else []
+    numbers = [float(end) for end in ends if isinstance(end, Real)]
+    if len(ends) != 2 or len(numbers) != 2 or not 0 <= numbers[0] < numbers[1] < inf:
+        raise InputError(f"band_thz cannot be {band_thz!r}. Give [low, high], such as [0.5, 1.0].")

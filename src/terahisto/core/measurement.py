@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 MIN_SAMPLES = 16
 #: Values held in memory at once when a scan is walked in tiles (16 MB as float32).
 TILE_VALUES = 2**22
+#: Assumed where a scan does not give its pixel size.
+USUAL_PIXEL_MM = (0.2, 0.2)
 _EVENNESS = 1e-3
 
 
@@ -83,6 +85,12 @@ class Measurement(Shown):
     @property
     def step_ps(self) -> float:
         return float(self.time_ps[-1] - self.time_ps[0]) / (len(self.time_ps) - 1)
+
+    def references(self) -> tuple[FloatArray, FloatArray]:
+        """The reference as a (1 or count, samples) array, and its time axis."""
+        if self.reference is None or self.reference_time_ps is None:
+            raise InputError(f"{self.name} has no reference. Name one with reference=.")
+        return np.atleast_2d(self.reference), self.reference_time_ps
 
     def tiles(self, values_per_pulse: int | None = None) -> Iterator[slice]:
         """Slices of the first axis, each small enough to hold in memory."""

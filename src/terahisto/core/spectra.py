@@ -16,16 +16,25 @@ def spectrum(
 
     Each pulse's mean under the gate is taken off first, so an offset has no effect.
     """
-    weights = np.ones(len(time_ps)) if gate is None else gate
-    inside = np.flatnonzero(weights)
-    span = slice(inside[0], inside[-1] + 1)
-    weights = weights[span] * (time_ps[-1] - time_ps[0]) / (len(time_ps) - 1)
-    waves = np.exp(-2j * np.pi * np.outer(time_ps[span], frequency_thz))
-    basis = weights[:, None] * (waves - weights @ waves / weights.sum())
+    return project(pulses, fourier_basis(time_ps, frequency_thz, gate))
+
+
+def fourier_basis(
+    time_ps: FloatArray, frequency_thz: FloatArray, gate: FloatArray | None = None
+) -> ComplexArray:
+    """The (samples, frequencies) matrix of `spectrum`, for callers that use one many times."""
+    step_ps = (time_ps[-1] - time_ps[0]) / (len(time_ps) - 1)
+    weights = step_ps * (np.ones(len(time_ps)) if gate is None else gate)
+    waves = np.exp(-2j * np.pi * np.outer(time_ps, frequency_thz))
+    return np.asarray(weights[:, None] * (waves - weights @ waves / weights.sum()))
+
+
+def project(pulses: FloatArray, basis: ComplexArray) -> ComplexArray:
+    """Pulses times a complex basis, as one real matrix product in the pulses' precision."""
     precision = np.result_type(pulses, np.complex64)
     pairs = basis.astype(precision).view(np.finfo(precision).dtype)
-    rows = pulses.reshape(-1, len(time_ps))[:, span]
-    return np.asarray(rows @ pairs).view(precision).reshape(*pulses.shape[:-1], -1)
+    rows = pulses.reshape(-1, len(basis))
+    return np.asarray(rows @ pairs).view(precision).reshape(*pulses.shape[:-1], basis.shape[1])
 
 
 def gate(time_ps: FloatArray, start_ps: float, stop_ps: float, edge_ps: float = 1.0) -> FloatArray:

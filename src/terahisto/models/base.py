@@ -5,9 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
+import numpy as np
+
 from ..core import Measurement
 from ..core.arrays import BoolArray, FloatArray, IntArray, TextArray
 from ..preprocess import Cohort, Survey
+from ..scoring import patient_folds
+from .novelty import Novelty
+
+_LEAST_PATIENTS = 3
 
 #: Nested dictionaries and lists of JSON values, NumPy arrays and bytes (ONNX graphs).
 State = dict[str, Any]
@@ -31,6 +37,10 @@ class Featurizer(ABC):
         """Whether rows change with the instrument's gain, so that a foreign one is refused."""
         return True
 
+    def notes(self, rows: FloatArray) -> tuple[str, ...]:
+        """What the reader of a result should know about the measurement that gave these rows."""
+        return ()
+
 
 class Classifier(Protocol):
     def predict_proba(self, rows: FloatArray, /) -> FloatArray: ...
@@ -44,6 +54,26 @@ class Samples:
     codes: IntArray
     patients: TextArray
     classes: tuple[str, ...]
+
+    def subset(self, chosen: IntArray | BoolArray) -> "Samples":
+        """The chosen rows, with only the classes that they hold."""
+        present, codes = np.unique(self.codes[chosen], return_inverse=True)
+        classes = tuple(self.classes[code] for code in present)
+        return Samples(self.rows[chosen], codes, self.patients[chosen], classes)
+
+    def inner_folds(self, most: int, seed: int) -> list[tuple[IntArray, IntArray]]:
+        """Patient-grouped splits to tune or calibrate on; none if the patients are too few.
+
+        Every training part holds two classes or more, and a test part only classes of those.
+        """
+        count = len(np.unique(self.patients))
+        if count < _LEAST_PATIENTS:
+            return []
+        splits = [
+            (train, test[np.isin(self.codes[test], self.codes[train])])
+            for train, test in patient_folds(self.codes, self.patients, min(most, count), seed)
+        ]
+        return [(train, test) for train, test in splits if len(test) and np.ptp(self.codes[train])]
 
 
 F = TypeVar("F", bound=Featurizer)
@@ -79,6 +109,19 @@ class Family(ABC, Generic[F, C]):
     def layers(self, classifier: C, rows: FloatArray) -> dict[str, FloatArray]:
         """Further values for each row, which become `Prediction.layers`."""
         return {}
+
+    def novelty(self, featurizer: F, samples: Samples) -> Novelty:
+        """The measure of how unlike the training data a row is."""
+        return Novelty.of(samples.rows, samples.codes)
+
+    def explain(self, featurizer: F, classifier: C, samples: Samples) -> dict[str, list[float]]:
+        """`frequency_thz` and the `importance` of each, where the family can tell."""
+        return {}
+
+    @property
+    def maps_whole_scans(self) -> bool:
+        """Whether it learns `background` unasked and refines maps; the papers' models do not."""
+        return False
 
     @property
     def pixels_per_patient(self) -> int:

@@ -1,6 +1,7 @@
 from .cohort import Cohort as Cohort
 from .cohort import Profile as Profile
 from .cohort import profile as profile
+from .gain import PeakRange as PeakRange
 from .quality import Flag as Flag
 from .quality import Survey as Survey
 from .quality import survey as survey

@@ -25,16 +25,20 @@ class Profile:
     Attributes
     ----------
     example : a few of its valid pulses, as points, with its reference and geometry
+    count : how many valid pulses it has
     arrival_ps : when its typical pulse arrives
-    peak : the signed height of its stronger pulses
+    peaks : the signed heights of the example's pulses, weakest first
     band_thz : where it clears its noise
+    shows_empty_window : whether one was sought and found, and the labels do not contradict it
     """
 
     example: Measurement
     is_scan: bool
+    count: int
     arrival_ps: float
-    peak: float
+    peaks: FloatArray
     band_thz: tuple[float, float]
+    shows_empty_window: bool = False
 
 
 def profile(measurement: Measurement, found: Survey) -> Profile:
@@ -57,8 +61,9 @@ def profile(measurement: Measurement, found: Survey) -> Profile:
     return Profile(
         example,
         measurement.is_scan,
+        count=len(valid),
         arrival_ps=float(np.median(found.arrival_ps[where][stronger])),
-        peak=float(found.peak[where][-1]),
+        peaks=found.peak[where],
         band_thz=usable_band(pulses[stronger], measurement.step_ps),
     )
 
@@ -77,6 +82,11 @@ class Cohort:
         """The band in which the typical measurement clears its noise."""
         low, high = np.median([profile.band_thz for profile in self.profiles], axis=0)
         return float(low), float(high)
+
+    @property
+    def shows_empty_window(self) -> bool:
+        """Whether most scans do."""
+        return 2 * sum(profile.shows_empty_window for profile in self.profiles) > len(self.profiles)
 
     @property
     def reach_ps(self) -> tuple[float, float]:

@@ -1,0 +1,126 @@
+"""The `auto` family: which features and which classifier a study gets."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from ...core import Measurement
+from ...core.arrays import BoolArray, FloatArray
+from ...features.context import Context, ContextRows
+from ...features.transfer import Transfer, TransferRows
+from ...preprocess import Cohort, Survey
+from ...preprocess.bands import Bands
+from ...preprocess.standard import Standard
+from ..base import Family, Featurizer, Samples, State
+from ..novelty import Novelty
+from .blend import Blend
+from .mapper import Mapper
+from .views import KINDS
+
+_NO_REFERENCE = (
+    "It has no reference, so it was compared with the mean reference of the training data. "
+    "Any drift of the instrument since then is uncorrected."
+)
+_NO_WINDOW = (
+    "It shows no empty window, so tilt and drift are only partly corrected. "
+    "Leave some bare window around the specimen."
+)
+
+
+@dataclass(frozen=True)
+class AutoFeaturizer(Featurizer):
+    source: ContextRows | TransferRows
+
+    def batches(
+        self, measurement: Measurement, survey: Survey, wanted: BoolArray
+    ) -> Iterator[FloatArray]:
+        return self.source.batches(measurement, survey, wanted)
+
+    @property
+    def depends_on_gain(self) -> bool:
+        """It divides by a reference or the empty window, and checks the gain where it cannot."""
+        return False
+
+    def notes(self, rows: FloatArray) -> tuple[str, ...]:
+        notes = []
+        if isinstance(self.source, ContextRows):
+            context = Context.of(rows)
+            referenced = context.referenced.all()
+            if self.source.seeks_window and not context.levelled.all():
+                notes.append(_NO_WINDOW)
+        else:
+            referenced = Transfer.of(rows).referenced.all()
+        if self.source.standard.replaces_reference and not referenced:
+            notes.append(_NO_REFERENCE)
+        return tuple(notes)
+
+
+@dataclass(frozen=True)
+class Auto(Family[AutoFeaturizer, Blend | Mapper]):
+    """Reference-corrected spectra, with neighbours for scans. It has no options."""
+
+    def featurizer(self, cohort: Cohort) -> AutoFeaturizer:
+        profiles = cohort.profiles
+        if all(p.is_scan and p.example.geometry.mode == "reflection" for p in profiles):
+            bands = Bands.of(cohort, gate_ps=(3, 12), top_thz=2.5, count=14)
+            pixels = [np.mean(p.example.pixel_mm) for p in profiles if p.example.pixel_mm]
+            return AutoFeaturizer(
+                ContextRows(
+                    bands,
+                    Standard.of(cohort, bands),
+                    pixel_mm=float(np.median(pixels)) if pixels else None,
+                    seeks_window=cohort.shows_empty_window,
+                )
+            )
+        bands = Bands.of(cohort, gate_ps=(4, 16), top_thz=3.0, count=24)
+        return AutoFeaturizer(TransferRows(bands, Standard.of(cohort, bands)))
+
+    def fit(self, featurizer: AutoFeaturizer, samples: Samples, seed: int) -> Blend | Mapper:
+        if isinstance(featurizer.source, ContextRows):
+            return Mapper.of(samples, featurizer.source.bands.centres_thz, seed)
+        return Blend.of(samples, seed)
+
+    def novelty(self, featurizer: AutoFeaturizer, samples: Samples) -> Novelty:
+        return Novelty.of(samples.rows[:, : 2 * featurizer.source.bands.count], samples.codes)
+
+    def to_state(self, featurizer: AutoFeaturizer, classifier: Blend | Mapper) -> State:
+        kind = "scans" if isinstance(classifier, Mapper) else "points"
+        return {"kind": kind, "source": asdict(featurizer.source), "fit": classifier.to_state()}
+
+    def from_state(self, state: State) -> tuple[AutoFeaturizer, Blend | Mapper]:
+        source = state["source"]
+        source |= {
+            "bands": Bands(**source["bands"]),
+            "standard": Standard.from_state(source["standard"]),
+        }
+        if state["kind"] == "scans":
+            return AutoFeaturizer(ContextRows(**source)), Mapper.from_state(state["fit"])
+        return AutoFeaturizer(TransferRows(**source)), Blend.from_state(state["fit"])
+
+    def describe(self, featurizer: AutoFeaturizer, classifier: Blend | Mapper) -> str:
+        source, bands = featurizer.source, featurizer.source.bands
+        divisor = "reference" if source.standard.replaces_reference else "mean training pulse"
+        if isinstance(source, ContextRows) and source.seeks_window:
+            divisor = "empty window around the specimen, with tilt and drift removed"
+        opening = (
+            f"Each pulse's spectrum, in {bands.count} bands from {bands.low_thz:g} to "
+            f"{bands.top_thz:g} THz, was divided by that of the {divisor}. "
+        )
+        if isinstance(classifier, Mapper):
+            return opening + (
+                "A small neural network classified it together with its neighbourhood at three "
+                "scales, having learned from the labelled pixels and from mosaics made of them."
+            )
+        return opening + (
+            "A blend of regularised discriminants classified it, led by one on "
+            f"{KINDS[classifier.members[0].view.kind]}."
+        )
+
+    @property
+    def maps_whole_scans(self) -> bool:
+        return True
+
+    @property
+    def pixels_per_patient(self) -> int:
+        return 3000

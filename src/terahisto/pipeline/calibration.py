@@ -1,0 +1,54 @@
+"""Probabilities that hold on patients the model has not seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import FloatArray, IntArray
+from ..models.probability import best_power, logarithm, softmax
+
+_ROUNDS = 2
+_MIXING_STEPS = 15
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A temperature for all classes, then an exchange of probability within pairs of them.
+
+    The exchange lets two classes that cannot be told apart share their probability, while the
+    others stay sure. It is symmetric, so within a pair the likelier class stays the likelier.
+    """
+
+    power: float
+    mixing: FloatArray
+
+    @classmethod
+    def of(cls, probabilities: FloatArray, codes: IntArray) -> "Calibration":
+        """Fitted to the predictions for held-out patients."""
+        mixing = np.eye(probabilities.shape[1])
+        scores, power = logarithm(probabilities), 1.0
+        for _ in range(_ROUNDS):
+            mixing = _best_mixing(softmax(power * scores), codes)
+            power = best_power(scores, codes, mixing)
+        return cls(power, mixing)
+
+    def apply(self, probabilities: FloatArray) -> FloatArray:
+        return np.asarray(softmax(self.power * logarithm(probabilities)) @ self.mixing)
+
+
+def _best_mixing(probabilities: FloatArray, codes: IntArray) -> FloatArray:
+    """Expectation-maximisation of the chance that class j is meant when class k is true."""
+    count = probabilities.shape[1]
+    truth = np.eye(count)[codes]
+    mixing = 0.8 * np.eye(count) + 0.2 / count
+    for _ in range(_MIXING_STEPS):
+        meant = probabilities * mixing[codes]
+        pairs = (meant / meant.sum(axis=1, keepdims=True)).T @ truth
+        totals = pairs.sum(axis=1) + 1
+        mixing = (pairs + pairs.T) / np.add.outer(totals, totals) + 1e-9
+        np.fill_diagonal(mixing, 0)
+        # No class may give away so much that it keeps less than it gives to any one other.
+        excess = np.maximum(1, mixing.sum(axis=1) + 1.05 * mixing.max(axis=1))
+        mixing /= np.maximum.outer(excess, excess)
+        np.fill_diagonal(mixing, 1 - mixing.sum(axis=1))
+    return np.asarray(mixing)

@@ -1,0 +1,88 @@
+"""From raw scores to calibrated probabilities and a status for each pulse."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ..core import BACKGROUND, ForeignError, Measurement, Prediction
+from ..core.arrays import BoolArray, FloatArray
+from ..core.prediction import STATUSES
+from .calibration import Calibration
+from .operating_point import SensitivityCurve
+from .refinement import refine
+from .scorer import Scores
+
+#: A pulse whose likeliest class falls short of this is `uncertain`.
+SURE = 0.8
+_FOREIGN_SHARE = 0.95
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What held-out patients taught about a model's scores.
+
+    Attributes
+    ----------
+    strangeness_limit : above it, a pulse is `unknown`
+    sensitivity : the cancer sensitivity to aim for, if the user chose one
+    """
+
+    classes: tuple[str, ...]
+    refines: bool
+    strangeness_limit: float
+    calibration: Calibration | None = None
+    curve: SensitivityCurve | None = None
+    sensitivity: float | None = None
+
+    def decide(self, measurement: Measurement, valid: BoolArray, scores: Scores) -> Prediction:
+        """The prediction for a measurement whose valid pulses have these scores."""
+        probabilities = spread(scores.probabilities, valid, 1 / len(self.classes))
+        if self.refines and measurement.is_scan:
+            probabilities = refine(probabilities, valid, measurement.pixel_mm)
+        if self.calibration is not None:
+            probabilities[valid] = self.calibration.apply(probabilities[valid])
+        unsure = probabilities.max(axis=-1) < SURE
+        if self.curve is not None and self.sensitivity is not None:
+            likeliest = probabilities.argmax(axis=-1)
+            probabilities[valid] = self.curve.apply(probabilities[valid], self.sensitivity)
+            unsure |= probabilities.argmax(axis=-1) != likeliest
+        unknown = spread(scores.strangeness, valid, 0) > self.strangeness_limit
+        if measurement.is_scan:
+            self._check_not_foreign(measurement, unknown[valid])
+            unknown |= self._enclosed_background(probabilities, valid)
+        codes = np.select([~valid, unknown, unsure], [3, 2, 1])
+        return Prediction(
+            self.classes,
+            probabilities,
+            np.array(STATUSES)[codes],
+            name=measurement.name,
+            pixel_mm=measurement.pixel_mm,
+            pulse_names=measurement.pulse_names,
+            simulated=measurement.simulated,
+            layers={name: spread(layer, valid, np.nan) for name, layer in scores.layers.items()},
+            notes=scores.notes,
+        )
+
+    def _enclosed_background(self, probabilities: FloatArray, valid: BoolArray) -> BoolArray:
+        """Air with tissue all around it may be a bubble that hides more tissue."""
+        if BACKGROUND not in self.classes:
+            return np.zeros(valid.shape, bool)
+        empty = probabilities.argmax(axis=-1) == self.classes.index(BACKGROUND)
+        return np.asarray(empty & ndimage.binary_fill_holes(valid & ~empty))
+
+    @staticmethod
+    def _check_not_foreign(measurement: Measurement, unknown: BoolArray) -> None:
+        if unknown.size and unknown.mean() > _FOREIGN_SHARE:
+            raise ForeignError(
+                f"{measurement.name} is foreign to the model: {unknown.mean():.0%} of its pixels "
+                "are unlike all training data. Check its geometry, reference and time unit, "
+                "or train a model on data from this set-up."
+            )
+
+
+def spread(values: FloatArray, valid: BoolArray, fill: float) -> FloatArray:
+    """Values of the valid pulses, on the grid of all pulses."""
+    grid = np.full(valid.shape + values.shape[1:], fill, float)
+    grid[valid] = values
+    return grid

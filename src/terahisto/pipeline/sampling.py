@@ -1,0 +1,120 @@
+"""Choosing the pulses to train on, as many from one patient as from another."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import partial
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from ..core import BACKGROUND, InputError, track
+from ..core.arrays import BoolArray, IntArray, TextArray
+from ..models import Family, Featurizer, Samples
+from ..preprocess import Cohort, Profile, profile
+from ..preprocess.levelling import empty_window_mask
+from ..study import Row, Study
+from .cache import FeatureCache
+
+logger = logging.getLogger("terahisto")
+
+_LEAST_SHARE = 0.1  # of a row's quota, for each class that has so many pulses
+_BACKGROUND_WEIGHT = 0.4  # empty window is easy, and often most of a scan
+
+
+@dataclass(frozen=True)
+class Pick:
+    """The pulses chosen from one row, and their labels in raster order."""
+
+    row: Row
+    profile: Profile
+    chosen: BoolArray
+    labels: TextArray
+
+
+def pick_pulses(
+    study: Study, family: Family[Any, Any], seed: int, cache: FeatureCache
+) -> list[Pick]:
+    """A pick from every row that has a valid, labelled pulse. It depends on that patient alone."""
+    row_counts = Counter(row.patient for row in study.rows)
+    picks = []
+    for row in track(study.rows, "Reading"):
+        quota = ceil(family.pixels_per_patient / row_counts[row.patient])
+        settings = (row, quota, family.maps_whole_scans, seed)
+        pick = cache.remember(("pick", *settings), partial(_pick, study, cache, *settings))
+        if pick is not None:
+            picks.append(pick)
+    classes = sorted({str(label) for pick in picks for label in np.unique(pick.labels)})
+    if len(set(classes) - {BACKGROUND}) < 2:
+        held = f"only one class ({', '.join(classes)})" if classes else "no valid, labelled pulse"
+        raise InputError(f"{study.path} has {held} to train on. Label at least two classes.")
+    return picks
+
+
+def samples_of(
+    study: Study, picks: list[Pick], featurizer: Featurizer, cache: FeatureCache
+) -> Samples:
+    """The feature rows of the picked pulses."""
+    rows = [
+        cache.chosen_rows(featurizer, study, pick.row, pick.chosen)
+        for pick in track(picks, "Computing features")
+    ]
+    classes, codes = np.unique(np.concatenate([p.labels for p in picks]), return_inverse=True)
+    patients = np.repeat([p.row.patient for p in picks], [len(p.labels) for p in picks])
+    return Samples(np.concatenate(rows), codes, patients, tuple(map(str, classes)))
+
+
+def cohort_of(picks: list[Pick]) -> Cohort:
+    return Cohort(tuple(pick.profile for pick in picks))
+
+
+def training_samples(
+    study: Study, family: Family[Any, Any], seed: int = 0, cache: FeatureCache | None = None
+) -> tuple[Featurizer, Samples]:
+    """The featurizer that `family` chooses for a study, and the rows that it trains on."""
+    cache = cache or FeatureCache()
+    picks = pick_pulses(study, family, seed, cache)
+    featurizer = family.featurizer(cohort_of(picks))
+    return featurizer, samples_of(study, picks, featurizer, cache)
+
+
+def _pick(
+    study: Study, cache: FeatureCache, row: Row, quota: int, find_background: bool, seed: int
+) -> Pick | None:
+    measurement, found = cache.load(study, row)
+    labels = np.where(found.valid, study.labels(row, measurement, purpose="train"), "")
+    if not (labels != "").any():
+        logger.warning("%s has no valid, labelled pulse and is left out.", measurement.name)
+        return None
+    brief = profile(measurement, found)
+    if find_background and measurement.is_scan:
+        empty = empty_window_mask(measurement, found)
+        if empty.any() and not _contradicts(labels, empty):
+            brief = replace(brief, shows_empty_window=True)
+            if not (labels == BACKGROUND).any():
+                labels = np.where(empty & (labels == ""), BACKGROUND, labels)
+    chosen = np.zeros(labels.size, bool)
+    chosen[_draw(labels.ravel(), quota, np.random.default_rng([seed, row.number]))] = True
+    chosen = chosen.reshape(labels.shape)
+    return Pick(row, brief, chosen, labels[chosen])
+
+
+def _contradicts(labels: TextArray, empty: BoolArray) -> bool:
+    """Whether what looks like empty window is where the labels put most of some tissue."""
+    tissues = set(np.unique(labels[empty])) - {"", BACKGROUND}
+    return any(empty[labels == tissue].mean() > 0.5 for tissue in tissues)
+
+
+def _draw(labels: TextArray, quota: int, rng: np.random.Generator) -> IntArray:
+    """About `quota` indices, keeping the classes' shares but never starving a small one."""
+    labelled = np.flatnonzero(labels != "")
+    if len(labelled) <= quota:
+        return labelled
+    names, codes, counts = np.unique(labels[labelled], return_inverse=True, return_counts=True)
+    weights = counts * np.where(names == BACKGROUND, _BACKGROUND_WEIGHT, 1.0)
+    shares = np.maximum(weights / weights.sum(), _LEAST_SHARE)
+    sizes = np.minimum(counts, np.ceil(quota * shares / shares.sum()).astype(int))
+    return np.concatenate(
+        [rng.choice(labelled[codes == code], size, False) for code, size in enumerate(sizes)]
+    )

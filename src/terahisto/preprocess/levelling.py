@@ -1,0 +1,125 @@
+"""Reference correction of a scan, with its tilt and drift taken out."""
+
+from dataclasses import dataclass
+from math import ceil, prod, sqrt
+
+import numpy as np
+from scipy import ndimage
+
+from ..core import Measurement
+from ..core.arrays import BoolArray, ComplexArray, FloatArray
+from ..core.surfaces import smooth_surface
+from ..pathology.empty_window import EmptyWindow, delayed, find_empty_window, match
+from .bands import Bands
+from .quality import Survey
+from .standard import Standard
+
+_MOST_PIXELS = 16_000  # that the first pass looks at
+_SEARCH_BANDS = Bands(before_ps=3.0, after_ps=6.0, low_thz=0.2, top_thz=2.0, count=2)
+_SAME_ECHO_PS = 2.0
+_MOST_AIR_DELAY_PS = 0.3
+
+
+@dataclass(frozen=True)
+class FirstPass:
+    """Spectra of every `stride`th pixel, gated around the echo that comes from the sample."""
+
+    stride: int
+    echo_ps: float
+    spectra: ComplexArray
+    valid: BoolArray
+    reference: ComplexArray | None
+    window: EmptyWindow | None
+
+    def enlarged(self, image: FloatArray, shape: tuple[int, ...]) -> FloatArray:
+        """A smooth image of these pixels, on the whole scan."""
+        if self.stride == 1:
+            return image
+        matrix = [1 / self.stride] * 2
+        return np.asarray(
+            ndimage.affine_transform(image, np.diag(matrix), 0, shape, order=1, mode="nearest")
+        )
+
+
+def first_pass(scan: Measurement, found: Survey, bands: Bands, *, seek_window: bool) -> FirstPass:
+    stride = ceil(sqrt(prod(scan.shape) / _MOST_PIXELS))
+    looked_at = np.zeros(scan.shape, bool)
+    looked_at[::stride, ::stride] = True
+    if not (looked_at & found.valid).any():
+        stride, looked_at = 1, np.ones(scan.shape, bool)
+    valid = found.valid[::stride, ::stride]
+    first_ps, echo_ps = _echo_times(scan, found)
+    spectra = np.zeros((*valid.shape, len(bands.frequency_thz)), np.complex64)
+    spectra[valid] = np.concatenate(
+        [bands.spectra(p, scan.time_ps, echo_ps) for p in scan.batches(looked_at & found.valid)]
+    )
+    reference, window = None, None
+    if scan.reference is not None:
+        references, arrival_ps = bands.reference_spectra(scan, later_ps=echo_ps - first_ps)
+        reference = references[0]
+    if seek_window:
+        empty_like = None if scan.geometry.reference_kind == "mirror" else reference
+        window = find_empty_window(spectra, bands.frequency_thz, valid, empty_like)
+    if window and reference is not None and scan.geometry.mode == "transmission":
+        # A clear slab looks like air but for its delay.
+        late_ps = echo_ps + np.median(window.delay_ps[window.mask]) - arrival_ps[0]
+        window = window if abs(late_ps) < _MOST_AIR_DELAY_PS else None
+    return FirstPass(stride, echo_ps, spectra, valid, reference, window)
+
+
+def empty_window_mask(scan: Measurement, found: Survey) -> BoolArray:
+    """The pixels with surely nothing on them."""
+    first = first_pass(scan, found, _SEARCH_BANDS, seek_window=True)
+    if first.window is None:
+        return np.zeros(scan.shape, bool)
+    return (
+        np.asarray(first.enlarged(first.window.mask.astype(float), scan.shape) > 0.99) & found.valid
+    )
+
+
+def levelled_bands(
+    scan: Measurement, found: Survey, bands: Bands, standard: Standard, *, seek_window: bool
+) -> tuple[ComplexArray, bool]:
+    """Each pixel's ratio to the empty window in bands, and whether the scan showed any window.
+
+    Without one the ratio is to the reference, and the tilt is read off the sample itself.
+    """
+    first = first_pass(scan, found, bands, seek_window=seek_window)
+    if first.window is not None:
+        template, delay_ps, gain = first.window.template, first.window.delay_ps, first.window.gain
+    else:
+        template = (
+            standard.spectrum_for(scan, found) if first.reference is None else first.reference
+        )
+        delay_ps, gain = _own_tilt(first, template, bands), np.ones(first.valid.shape)
+    delay_ps, gain = first.enlarged(delay_ps, scan.shape), first.enlarged(gain, scan.shape)
+    ratio = np.zeros((*scan.shape, bands.count), np.complex64)
+    for tile in scan.tiles():
+        valid = found.valid[tile]
+        if first.stride == 1:
+            spectra = first.spectra[tile][valid]
+        else:
+            pulses = np.asarray(scan.pulses[tile])[valid]
+            spectra = bands.spectra(pulses, scan.time_ps, first.echo_ps)
+        spectra = delayed(spectra, bands.frequency_thz, -delay_ps[tile][valid])
+        ratio[tile][valid] = bands.ratio(spectra, template) / gain[tile][valid, None]
+    return ratio, first.window is not None
+
+
+def _own_tilt(first: FirstPass, template: ComplexArray, bands: Bands) -> FloatArray:
+    fit = match(first.spectra, template, bands.frequency_thz, either_sign=True)
+    strength = np.abs(fit.gain)
+    strong = first.valid & (strength >= 0.5 * np.quantile(strength[first.valid], 0.9))
+    return smooth_surface(fit.delay_ps, strong, degree=1)
+
+
+def _echo_times(scan: Measurement, found: Survey) -> tuple[float, float]:
+    """When the first strong echo arrives, and when the sample's does.
+
+    A window's outer face answers first and alike everywhere; the sample's echo is the first
+    that differs between pixels.
+    """
+    heights = np.abs(found.peak)
+    strong = found.valid & (heights >= 0.5 * np.quantile(heights[found.valid], 0.9))
+    first_ps = float(np.quantile(found.arrival_ps[strong], 0.5))
+    return first_ps, first_ps

@@ -1,0 +1,61 @@
+"""The training data's typical pulse, which stands in where a measurement has no reference."""
+
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core import Measurement
+from ..core.arrays import ComplexArray
+from .bands import Bands
+from .cohort import Cohort, profile
+from .gain import PeakRange
+from .quality import Survey, survey
+
+_MOST_PULSES = 40
+
+
+@dataclass(frozen=True)
+class Standard:
+    """The mean reference or, without references, the mean of the strongest pulses.
+
+    Attributes
+    ----------
+    replaces_reference : whether the training data had references, which this cannot equal
+    """
+
+    real: tuple[float, ...]
+    imaginary: tuple[float, ...]
+    peaks: PeakRange
+    replaces_reference: bool
+
+    @classmethod
+    def of(cls, cohort: Cohort, bands: Bands) -> "Standard":
+        examples = [brief.example for brief in cohort.profiles]
+        referenced = [example for example in examples if example.reference is not None]
+        some = referenced or examples
+        spectra = np.array(
+            [_strongest(example, bands) for example in some[:: len(some) // _MOST_PULSES + 1]]
+        )
+        leader = spectra[np.abs(spectra).sum(axis=1).argmax()]
+        agreeing = np.sign((spectra / np.abs(leader).max() @ np.conj(leader)).real)
+        mean = (agreeing[:, None] * spectra).mean(axis=0)
+        parts = (tuple(part.tolist()) for part in (mean.real, mean.imag))
+        return cls(next(parts), next(parts), PeakRange.of(cohort), bool(referenced))
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Standard":
+        real, imaginary, peaks, replaces_reference = astuple(cls(**state))
+        return cls(tuple(real), tuple(imaginary), PeakRange(**peaks), replaces_reference)
+
+    def spectrum_for(self, measurement: Measurement, found: Survey) -> ComplexArray:
+        """The spectrum to divide by, unless the measurement has a foreign gain."""
+        self.peaks.check(profile(measurement, found))
+        return np.asarray(np.array(self.real) + 1j * np.array(self.imaginary))
+
+
+def _strongest(example: Measurement, bands: Bands) -> ComplexArray:
+    if example.reference is not None:
+        return np.asarray(bands.reference_spectra(example)[0][0])
+    pulse = np.asarray(example.pulses[-1:])
+    return np.asarray(bands.spectra(pulse, example.time_ps, survey(example).arrival_ps[-1])[0])
