@@ -1,0 +1,212 @@
+"""A file's time axis made absolute, rising, even and in ps, or refused."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from ..core import InputError, check_option, limits
+from ..core.arrays import FloatArray
+from ..core.measurement import MIN_SAMPLES
+from .stored import StoredPulses
+from .traces import Layout, Trace, words
+
+PS_PER_UNIT = {"s": 1e12, "ns": 1e3, "ps": 1.0, "fs": 1e-3}
+#: Steps that a terahertz instrument can have.
+STEP_RANGE_PS = (2e-4, 0.9)
+_JITTER = 0.05  # of a step: what rounding and float32 do to an even axis
+_LONGEST_GAP_PS = 0.25  # longer ones could hide a pulse
+
+_UNITS = {
+    "ps": r"ps|psecs?|picoseconds?",
+    "fs": r"fs|fsecs?|femtoseconds?",
+    "ns": r"ns|nsecs?|nanoseconds?",
+    "s": r"s|secs?|seconds?",
+    "frequency": r"freq|frequency|frequenz|wavenumber|[kmgt]?hz(?=\W*$)",
+    "length": r"mm|[uµμ]m",
+    "ms": r"ms|[uµμ]s",
+}
+
+
+@lru_cache(maxsize=256)
+def stated_unit(title: str) -> str | None:
+    """The unit in an axis' title, or "frequency" or "length" if it is no time at all."""
+    text = words(title)
+    for unit, pattern in _UNITS.items():
+        # One letter is a unit only after a name, as in "t/s".
+        start = r"(?<=[(\[/_ ,])" if unit == "s" else r"(?<![a-z])"
+        if re.search(rf"{start}({pattern})(?![a-z])", text):
+            return unit
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Regrid:
+    """Brings values from the file's axis, which may fall or be uneven, onto `even_ps`."""
+
+    falling: bool
+    uneven_ps: FloatArray | None
+    even_ps: FloatArray
+
+    def __call__(self, values: FloatArray) -> FloatArray:
+        values = values[..., ::-1] if self.falling else values
+        if self.uneven_ps is None:
+            return np.ascontiguousarray(values)
+        from scipy.interpolate import make_interp_spline
+
+        spline = make_interp_spline(self.uneven_ps, values, axis=-1, check_finite=False)
+        return np.ascontiguousarray(spline(self.even_ps), values.dtype)
+
+
+def on_even_axis(trace: Trace, layout: Layout, name: str) -> Trace:
+    """The trace, and its reference, on an even rising axis in ps."""
+    limits.check_pulses(name, trace.values.shape)
+    time, values, notes = _matched(trace, layout, name)
+    time_ps = time * _scale(time, values, trace.time_title, layout, name, notes)
+    regrid = _regrid(time_ps, name)
+    if regrid.uneven_ps is not None:
+        notes.append("The time axis is uneven, so the pulses were resampled.")
+    if isinstance(values, StoredPulses):
+        values = values.regridded(regrid, len(regrid.even_ps))
+    else:
+        values = regrid(values)
+    reference = trace.reference and on_even_axis(trace.reference, layout, f"{name} (reference)")
+    return replace(
+        trace,
+        values=values,
+        time=regrid.even_ps,
+        time_title="ps",
+        reference=reference,
+        notes=(*trace.notes, *notes),
+    )
+
+
+def _matched(
+    trace: Trace, layout: Layout, name: str
+) -> tuple[FloatArray, FloatArray | StoredPulses, list[str]]:
+    """The axis and the values, of one length, without a single pulse's empty ends."""
+    values = trace.values if isinstance(trace.values, StoredPulses) else np.asarray(trace.values)
+    samples, time, notes = values.shape[-1], trace.time, []
+    if time is None:
+        if layout.step_ps is None:
+            raise InputError(f"{name} has no time axis. Add one, or give the step with step_ps.")
+        time = np.arange(samples, dtype=float)
+    if len(time) != samples:
+        raise InputError(
+            f"{name}: the time axis has {len(time):,} values but the pulses have {samples:,} "
+            "samples, so their times are unknown. Export the file again, uncropped."
+        )
+    if isinstance(values, np.ndarray) and values.ndim == 1 and np.isnan(values).any():
+        time, values = _without_empty_ends(time, values)
+        notes.append(f"{samples - len(time):,} empty samples at the ends were left out.")
+    if len(time) < MIN_SAMPLES:
+        raise InputError(
+            f"{name} has only {len(time)} samples in a pulse; it may be truncated. "
+            f"Give whole pulses of at least {MIN_SAMPLES}."
+        )
+    if not np.isfinite(time).all():
+        where = int(np.argmin(np.isfinite(time))) + 1
+        raise InputError(f"{name}: sample {where:,} has no time. Fill it in or delete its row.")
+    return np.asarray(time, float), values, notes if len(time) < samples else []
+
+
+def _without_empty_ends(time: FloatArray, values: FloatArray) -> tuple[FloatArray, FloatArray]:
+    filled = np.flatnonzero(~np.isnan(values))
+    if len(filled) < MIN_SAMPLES:  # a dead pulse, which is flagged later
+        filled = np.flatnonzero(~np.isnan(time))
+    span = slice(filled[0], filled[-1] + 1) if len(filled) else slice(0)
+    return time[span], values[span]
+
+
+def _scale(
+    time: FloatArray,
+    values: FloatArray | StoredPulses,
+    title: str,
+    layout: Layout,
+    name: str,
+    notes: list[str],
+) -> float:
+    """What turns the axis into ps."""
+    step = abs(float(time[-1]) - float(time[0])) / (len(time) - 1)
+    stated = stated_unit(title)
+    if stated == "frequency" or (not stated and not layout.time_unit and _spectral(time, values)):
+        reason = f"its axis is {title!r}" if stated else "it is one broad hump below 2 THz"
+        raise InputError(
+            f"{name} holds a spectrum, not a pulse: {reason}. Open the time-domain file instead"
+            f"{'' if stated else ', or give time_unit if it is a pulse'}."
+        )
+    if not 0 < step < np.inf:
+        raise InputError(f"{name}: the time axis does not advance. Name it with time_axis.")
+    if layout.step_ps is not None and stated not in PS_PER_UNIT:
+        unit, scale = "steps", layout.step_ps / step
+    elif stated == "length" and not layout.time_unit:
+        raise InputError(
+            f"{name}: the axis {title!r} is a stage position, whose delay depends on the "
+            "number of passes. Give the time step with step_ps."
+        )
+    else:
+        unit = layout.time_unit or stated or ("s" if step < 1e-11 else "ps")
+        scale = PS_PER_UNIT.get(unit, np.inf)
+    if layout.time_unit:
+        check_option("time_unit", layout.time_unit, PS_PER_UNIT)
+    if not STEP_RANGE_PS[0] <= step * scale <= STEP_RANGE_PS[1]:
+        if step == 1 and not stated:
+            raise InputError(
+                f"{name}: the axis counts 1 by 1, so it is an index, not time. "
+                "Give the time step with step_ps, or name the time column with time_axis."
+            )
+        raise InputError(
+            f"{name}: a time step of {step * scale if unit == 'steps' else step:.4g} "
+            f"{'ps' if unit == 'steps' else unit} cannot sample a terahertz pulse. Put the right "
+            "unit in the header, as in 'Time (fs)', or give time_unit (s, ns, ps or fs)."
+        )
+    if not stated and not layout.time_unit and unit != "steps":
+        notes.append(f"The file states no time unit; its step fits {unit}.")
+    return scale
+
+
+def _spectral(axis: FloatArray, values: FloatArray | StoredPulses) -> bool:
+    """Whether an unnamed curve starts at 0, peaks below 2 and stays high from 0.3 to 1."""
+    if not 0 <= axis[0] <= 0.3 or not isinstance(values, np.ndarray) or values.ndim != 1:
+        return False
+    if axis[values.argmax()] > 2 or not np.isfinite(values).all():
+        return False
+    band, floor = values[(axis >= 0.3) & (axis <= 1)], np.quantile(values, 0.3)
+    return len(band) >= 8 and bool(np.quantile(band, 0.1) > floor + 0.1 * (values.max() - floor))
+
+
+def _regrid(time_ps: FloatArray, name: str) -> Regrid:
+    falling = bool(time_ps[-1] < time_ps[0])
+    time_ps = time_ps[::-1].copy() if falling else time_ps
+    steps = time_ps[1:] - time_ps[:-1]
+    shortest, longest = steps.min(), steps.max()
+    step = (time_ps[-1] - time_ps[0]) / len(steps)
+    if longest - shortest < 1e-5 * step:
+        return Regrid(falling, None, time_ps)
+    even_ps = np.linspace(time_ps[0], time_ps[-1], len(time_ps))
+    error = np.abs(time_ps - even_ps).max()
+    if error <= _JITTER * step or (error < step and _rounded(steps, error)):
+        return Regrid(falling, None, even_ps)
+    if shortest <= 0:
+        raise InputError(
+            f"{name}: time repeats or turns back at {time_ps[steps.argmin() + 1]:g} ps. Keep one "
+            "sweep, in order, or name the time column with time_axis."
+        )
+    typical = float(np.median(steps))
+    if longest > max(_LONGEST_GAP_PS, 2.5 * typical):
+        raise InputError(
+            f"{name}: {longest:.3g} ps of data are missing after {time_ps[steps.argmax()]:g} ps. "
+            "Export the file again."
+        )
+    count = round((time_ps[-1] - time_ps[0]) / max(typical, step / 2)) + 1
+    skipped_rows = np.abs(steps / typical - np.rint(steps / typical)).max() < _JITTER
+    even_ps = np.linspace(time_ps[0], time_ps[-1], count) if skipped_rows else even_ps
+    return Regrid(falling, time_ps, even_ps)
+
+
+def _rounded(steps: FloatArray, error: float) -> bool:
+    """Whether the steps differ only because times were printed with few decimals."""
+    spread = float(np.ptp(steps))
+    last_digit = 10.0 ** np.rint(np.log10(spread))
+    return bool(abs(spread / last_digit - 1) < 1e-3 and error <= last_digit)

@@ -1,0 +1,105 @@
+"""Columns of numbers sorted into time axes, pulses and references."""
+
+import re
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from ..core import InputError
+from ..core.arrays import FloatArray
+from .axis import stated_unit
+from .traces import Layout, Trace, distinct, listed, names_reference, words
+
+_TIME = re.compile(r"(?<![a-z])(time(axis)?|delay|zeit|temps|tiempo)(?![a-z])|^t(?![a-z\d])|时间")
+_NOT_A_PULSE = re.compile(
+    r"(?<![a-z])(index|std|stdev|sd|err|error|sigma|baseline|filter|processed|phase|fft|"
+    r"spectrum|temperature|humidity|pressure)(?![a-z])"
+)
+
+
+@lru_cache(maxsize=256)
+def names_time(title: str) -> bool:
+    return bool(_TIME.search(words(title))) or stated_unit(title) in ("ps", "fs")
+
+
+def is_axis(values: FloatArray) -> bool:
+    """Whether the values only rise or only fall."""
+    for part in (values[:32], values):  # a pulse nearly always fails at once
+        steps = np.diff(part[np.isfinite(part)])
+        if not (steps.any() and ((steps >= 0).all() or (steps <= 0).all())):
+            return False
+    return True
+
+
+def is_index(values: FloatArray) -> bool:
+    return len(values) > 1 and bool(values[1] - values[0] == 1 and (np.diff(values) == 1).all())
+
+
+def column_traces(
+    columns: FloatArray, titles: list[str], path: Path, layout: Layout
+) -> list[Trace]:
+    """Each column of pulses, with the time column to its left. `titles` may be empty texts."""
+    if len(columns) == 2 and not layout.time_axis and not names_time(titles[1]):
+        return [Trace(titles[1] or "2", columns[1], columns[0], titles[0])]
+    used = [k for k, column in enumerate(columns) if not np.isnan(column).all()]
+    names = distinct(titles[k] or str(place) for place, k in enumerate(used, 1))
+    table = {name: columns[k] for name, k in zip(names, used, strict=True)}
+    axes = _axes(table, path, layout)
+    axis = axes[0] if axes else None
+    traces = []
+    for name, values in table.items():
+        if name in axes:
+            axis = name
+        elif not is_axis(values):
+            spectral = axis is not None and stated_unit(axis) == "frequency"
+            time = None if axis is None else table[axis]
+            wanted = not spectral and not _NOT_A_PULSE.search(words(name))
+            traces.append(Trace(name, values, time, axis or "", default=wanted))
+    if not traces:
+        raise InputError(f"{path} has no column of pulses beside its axis. Export both.")
+    return _with_references(traces)
+
+
+def _axes(table: dict[str, FloatArray], path: Path, layout: Layout) -> list[str]:
+    """The columns that start a run of pulses."""
+    names = list(table)
+    if layout.time_axis is not None:
+        if layout.time_axis not in table:
+            raise InputError(
+                f"{path} has no column {layout.time_axis!r}. Set time_axis to one of "
+                f"{listed(names)}."
+            )
+        return [layout.time_axis]
+    steady = [name for name in names if is_axis(table[name])]
+    timed = [name for name in names if names_time(name) and (name in steady or name == names[0])]
+    spectral = [name for name in steady if stated_unit(name) == "frequency"]
+    if timed or spectral:
+        return [name for name in names if name in timed or name in spectral]
+    axes = [name for name in steady if not is_index(table[name])] or steady[:1]
+    places = [names.index(name) for name in axes]
+    if len(names) > 1 and layout.step_ps is None and (not axes or 1 in np.diff(places)):
+        raise InputError(
+            f"{path} does not say which column is time, among {listed(axes or names)}. "
+            "Name it with time_axis or, if there is none, give the step with step_ps."
+        )
+    return axes
+
+
+def _with_references(traces: list[Trace]) -> list[Trace]:
+    """Pair columns called a reference with the others: by channel number, or the only one."""
+    if not any(trace.default for trace in traces):
+        return traces[:1] if stated_unit(traces[0].time_title) == "frequency" else traces
+    live = [t for t in traces if t.default and np.nanmax(t.values) > np.nanmin(t.values)]
+    references = [trace for trace in live if names_reference(trace.name)]
+    if len(references) == len(live):
+        return traces
+    channel = {re.sub(r"\D", "", trace.name): trace for trace in references}
+    only = references[0] if len(references) == 1 else None
+    return [
+        replace(trace, default=False)
+        if names_reference(trace.name)
+        else replace(trace, reference=channel.get(re.sub(r"\D", "", trace.name), only))
+        for trace in traces
+    ]

@@ -1,0 +1,110 @@
+"""The block of numbers in a text file, and the lines above it."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..core import InputError, limits
+from ..core.arrays import FloatArray
+from .number_kernel import parse_rows
+
+_NUMBER = rb"[-+]?+(?:\d[\d.,]*+|[.,]\d++)(?:e[-+]?+\d++)?+"
+_MISSING = rb"[-+]?(?:nan|inf(?:inity)?)|#?n/?a|null|none|#(?:num!|value!|div/0!)|-+"
+_ROW = rb'[ \t",;|]*+%s(?:[ \t",;|]++(?:%s|%s)?+)*+\r?\n' % (_NUMBER, _NUMBER, _MISSING)
+_BLANK = rb'[ \t",;|\r]*+\n'
+_TWO_ROWS = re.compile(rb"(?im)^(%s)(?:%s)*+(%s)" % (_ROW, _BLANK, _ROW))
+_ANY_ROW = re.compile(rb"(?im)^" + _ROW)
+_MISSING_CELL = re.compile(rb'(?i)(?<![^\s",;|])(?:%s)(?![^\s",;|])' % _MISSING)
+_SPACED_CELLS = re.compile(rb"[^,\s] +[^,\s]")
+_SAMPLE_BYTES = 400
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """`columns` is (columns, rows), with NaN for empty cells."""
+
+    columns: FloatArray
+    heading: list[str]
+    separator: str
+
+
+def read_numbers(data: bytes, path: Path) -> Numbers:
+    """Parse UTF-8 text with any separator, and decimal points or commas."""
+    whole = data.endswith(b"\n")
+    data = data if whole else data + b"\n"
+    first = _TWO_ROWS.search(data)
+    if first is None:
+        raise InputError(
+            f"{path} has no rows of numbers. Give a column of times and a column of fields."
+        )
+    start = first.start()
+    heading = data[:start].decode().splitlines()
+    data, separator, point = _dialect(data, start, max(first.end(), start + _SAMPLE_BYTES))
+    width = max(_width(row, separator) for row in data[start:].split(b"\n", 2)[:2])
+    columns, stop = _parsed(data, start, separator, point, width, path)
+    if stop < len(data):  # markers of missing values, rows wider than the first, or text
+        data = data[:start] + _MISSING_CELL.sub(b"?", data[start:])
+        width = max(_width(row, separator) for row in _ANY_ROW.findall(data, start) or [b""])
+        columns, stop = _parsed(data, start, separator, point, max(width, len(columns)), path)
+        _check_footer(data, stop, path)
+    if not whole and stop == len(data):
+        _check_last_row(data, columns, separator, path)
+    return Numbers(columns, heading, separator.decode())
+
+
+def _dialect(data: bytes, start: int, stop: int) -> tuple[bytes, bytes, bytes]:
+    """The data, the separator and the decimal sign, from the first rows."""
+    sample = data[start:stop]
+    if b'"' in sample and re.search(rb'"[-+]?\d*,\d[^"]*"', sample):
+        body = re.sub(rb'"([-+]?\d*),(\d[\deE+-]*)"', rb"\1.\2", data[start:])
+        data, sample = data[:start] + body, body[: stop - start]
+    separator = next((mark for mark in (b";", b"\t", b"|") if mark in sample), None)
+    if separator is None:
+        separator = b"," if b"," in sample and not _SPACED_CELLS.search(sample) else b" "
+    comma = separator != b"," and b"." not in sample and data.find(b",", start) >= 0
+    return data, separator, b"," if comma else b"."
+
+
+def _width(row: bytes, separator: bytes) -> int:
+    return len(row.split()) if separator == b" " else row.count(separator) + 1
+
+
+def _parsed(
+    data: bytes, start: int, separator: bytes, point: bytes, width: int, path: Path
+) -> tuple[FloatArray, int]:
+    text = np.frombuffer(data, np.uint8)
+    shape = (width, int(np.count_nonzero(text == ord("\n"))))
+    limits.check_memory(path, shape)
+    table = np.empty(shape)
+    rows, stop = parse_rows(text, start, separator[0], point[0], table)
+    return table[:, :rows], stop
+
+
+def _check_footer(data: bytes, stop: int, path: Path) -> None:
+    """Text may follow the numbers, but not interrupt them."""
+    if stop == len(data):
+        return
+    start, end = data.rfind(b"\n", 0, stop) + 1, data.find(b"\n", stop)
+    if re.search(rb"\d", data[start:stop]) or _ANY_ROW.search(data, end):
+        number, line = data.count(b"\n", 0, stop) + 1, data[start:end].decode().strip()
+        raise InputError(
+            f"{path}, line {number:,}: {line[:80]!r} is not a row of numbers like those above "
+            "it. Correct it, without thousands separators, or export the file again."
+        )
+
+
+def _check_last_row(data: bytes, columns: FloatArray, separator: bytes, path: Path) -> None:
+    """A last line without its end must look like the lines before it."""
+    *before, last = (row.strip(b"\r ") for row in data[:-1].rsplit(b"\n", 21)[1:])
+    forms = {re.sub(rb"\d", b"0", re.split(rb"[.,]", row)[-1]) for row in before}
+    forms = {form.replace(b"+", b"-") for form in forms}
+    form = re.sub(rb"\d", b"0", re.split(rb"[.,]", last)[-1]).replace(b"+", b"-")
+    short = _width(last, separator) < min(_width(row, separator) for row in before)
+    cut = len(forms) == 1 and form not in forms and len(before) >= 20
+    if last.strip(b'\t ",;|') and (short or cut):
+        raise InputError(
+            f"{path} is truncated: it ends in the middle of a row, at {last.decode()[-60:]!r}. "
+            "Copy or export it again."
+        )

@@ -1,0 +1,177 @@
+"""Any pulse file as a measurement."""
+
+import os
+import threading
+from collections import OrderedDict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core import Geometry, InputError, Measurement
+from ..core.arrays import FloatArray
+from .assembly import joined
+from .axis import on_even_axis
+from .damage import reading
+from .formats import read_traces
+from .stored import file_stamp
+from .tables import fold
+from .traces import Layout, Trace, listed
+
+_ALIKE = 0.25  # repeats of a reference differ from their mean by less than this share of it
+
+
+class FileCache:
+    """The contents of recently read files, so that one named by many rows is read once."""
+
+    def __init__(self, most_bytes: int = 2**28) -> None:
+        self._most_bytes, self._held_bytes = most_bytes, 0
+        self._files: OrderedDict[object, tuple[dict[str, Trace], int]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileCache, (self._most_bytes,)
+
+    def contents(self, path: Path, layout: Layout) -> dict[str, Trace]:
+        with reading(path):
+            key = (path, layout, file_stamp(path))
+        with self._lock:
+            if key in self._files:
+                self._files.move_to_end(key)
+                return self._files[key][0]
+        traces = _contents(path, layout)
+        size = sum(2 * getattr(trace.values, "nbytes", 0) for trace in traces.values())
+        # A scan is read again when needed, since that costs little beside using it.
+        if any(len(trace.values.shape) == 3 for trace in traces.values()):
+            return traces
+        with self._lock:
+            self._held_bytes += size if key not in self._files else 0
+            self._files[key] = traces, size
+            while self._held_bytes > self._most_bytes and len(self._files) > 1:
+                self._held_bytes -= self._files.popitem(last=False)[1][1]
+        return traces
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    measurement: str | None = None,
+    reference: str | os.PathLike[str] | None = None,
+    reference_measurement: str | None = None,
+    thickness_mm: float | None = None,
+    pixel_mm: float | tuple[float, float] | None = None,
+    geometry: Geometry | None = None,
+    time_axis: str | None = None,
+    time_unit: str | None = None,
+    step_ps: float | None = None,
+    cache: FileCache | None = None,
+) -> Measurement:
+    """Read points or a scan from a file, or from a folder of files.
+
+    What is given here overrides what the file says. A large scan stays in its file.
+
+    Parameters
+    ----------
+    measurement : the one group, column, row or variable to read; by default, all of the pulses
+    reference : the file of the reference pulse; repeats in it are averaged
+    reference_measurement : the reference's name inside `reference` or, without that, in `path`
+    thickness_mm : of the sample
+    pixel_mm : one spacing, or (row, column)
+    geometry : the optical set-up; only what it states is taken
+    time_axis : the column or variable that holds time, where the file does not say
+    time_unit : "s", "ns", "ps" or "fs", where the file states none or a wrong one
+    step_ps : the time step of a file that has no time axis
+    cache : keeps files that several calls share
+
+    Raises
+    ------
+    InputError : if the file is damaged, is no pulse, or could be read in more than one way
+    """
+    layout = Layout(time_axis, time_unit, step_ps)
+    found = _pulses(Path(path), measurement, layout, cache)
+    if reference is not None or reference_measurement is not None:
+        source = Path(reference or path)
+        repeats = _pulses(source, reference_measurement, layout, cache)
+        found = replace(found, reference=_one_pulse(repeats, source))
+    return Measurement(
+        found.values,
+        found.time,  # type: ignore[arg-type]
+        reference=found.reference and np.asarray(found.reference.values),
+        reference_time_ps=found.reference and found.reference.time,
+        thickness_mm=found.thickness_mm if thickness_mm is None else thickness_mm,
+        pixel_mm=found.pixel_mm if pixel_mm is None else pixel_mm,  # type: ignore[arg-type]
+        geometry=found.geometry.updated(geometry) if geometry else found.geometry,
+        name=Path(path).name + (f": {measurement}" if measurement is not None else ""),
+        pulse_names=found.pulse_names,
+        simulated=found.simulated,
+        metadata={**found.metadata, "notes": found.notes} if found.notes else found.metadata,
+    )
+
+
+def _contents(path: Path, layout: Layout) -> dict[str, Trace]:
+    return {trace.name: trace for trace in read_traces(path, layout)}
+
+
+def _pulses(path: Path, wanted: str | None, layout: Layout, cache: FileCache | None) -> Trace:
+    """The named measurement, or all of the file's pulses, on an even axis."""
+    contents = cache.contents(path, layout) if cache else _contents(path, layout)
+    name = _matching(str(wanted), contents) if wanted is not None else None
+    chosen = [contents[name]] if name else [each for each in contents.values() if each.default]
+    if not chosen:
+        raise InputError(
+            f"{path} does not say which of {listed(contents)} holds the pulses"
+            f"{f', and has no {wanted!r}' if wanted else ''}. Name one with measurement."
+        )
+    with reading(path), np.errstate(all="ignore"):
+        if wanted is not None and name is None:
+            chosen = [_one_point(chosen, str(wanted), contents, path)]
+        return joined([on_even_axis(trace, layout, str(path)) for trace in chosen], str(path))
+
+
+def _matching(wanted: str, names: Any) -> str | None:
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if fold(name) == fold(wanted)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _one_point(chosen: list[Trace], wanted: str, contents: dict[str, Trace], path: Path) -> Trace:
+    """A row of a block of points, by its name or else its number from 1."""
+    block, names = chosen[0], list(contents)
+    if len(chosen) == 1 and len(block.values.shape) == 2:
+        names = list(block.pulse_names or map(str, range(1, block.values.shape[0] + 1)))
+        if name := _matching(wanted, names):
+            index, reference = names.index(name), block.reference
+            if reference and len(reference.values.shape) == 2:
+                reference = replace(reference, values=reference.values[index])
+            thickness = np.asarray(block.thickness_mm)
+            return replace(
+                block,
+                values=block.values[index],
+                reference=reference,
+                thickness_mm=thickness[index] if thickness.ndim else block.thickness_mm,
+                pulse_names=(name,),
+            )
+    raise InputError(f"{path} has no measurement {wanted!r}. Choose among {listed(names)}.")
+
+
+def _one_pulse(trace: Trace, path: Path) -> Trace:
+    """The mean of a reference's repeats, or of the middle of a scan of the empty window."""
+    if len(trace.values.shape) == 1:
+        return trace
+    sides = trace.values.shape[:-1]
+    middle = tuple(slice(max(side // 2 - 1, 0), side // 2 + 2) for side in sides)
+    pulses: FloatArray = trace.values[middle if len(sides) == 2 else slice(None)]
+    pulses = pulses.reshape(-1, pulses.shape[-1])
+    whole = np.isfinite(pulses).all(axis=1)
+    pulses = pulses[whole] if whole.any() else pulses[:1]
+    swings = pulses - pulses.mean(axis=1, keepdims=True)
+    mean = swings.mean(axis=0)
+    if np.abs(swings - mean).max() > _ALIKE * np.ptp(mean):
+        raise InputError(
+            f"{path} holds {len(pulses)} pulses that differ too much to be repeats of one "
+            f"reference{': ' if trace.pulse_names else ''}{listed(trace.pulse_names)}. "
+            "Choose one with reference_measurement."
+        )
+    return replace(trace, values=pulses.mean(axis=0))

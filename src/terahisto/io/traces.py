@@ -1,0 +1,89 @@
+"""What every reader returns: pulses as the file has them, before their axes are checked."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..core import Geometry
+from ..core.arrays import FloatArray, PulseSource
+
+_REFERENCE = re.compile(r"(?<![a-z])(ref|reference|referenz)s?(?![a-z])")
+_UNSTATED = Geometry()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user says about a file that does not describe itself."""
+
+    time_axis: str | None = None
+    time_unit: str | None = None
+    step_ps: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """One pulse, a block of points or a scan, with time last.
+
+    Attributes
+    ----------
+    time : the axis in the file's unit; None where the file has none
+    time_title : the axis' column title or variable name, which may state the unit
+    position_mm : (x, y) of a single pulse
+    default : whether it is read when no measurement is named
+    """
+
+    name: str
+    values: PulseSource
+    time: FloatArray | None
+    time_title: str = ""
+    reference: "Trace | None" = None
+    thickness_mm: float | FloatArray | None = None
+    pixel_mm: tuple[float, float] | None = None
+    position_mm: tuple[float, float] | None = None
+    geometry: Geometry = _UNSTATED
+    pulse_names: tuple[str, ...] = ()
+    simulated: bool = False
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    default: bool = True
+
+
+def words(name: str) -> str:
+    """A name in lower case, with `camelCase` split."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).casefold()
+
+
+def names_reference(name: str) -> bool:
+    """Whether a column, variable or file is called a reference."""
+    return bool(_REFERENCE.search(words(name)))
+
+
+def natural_order(name: str) -> list[tuple[str, int]]:
+    """A sort key that puts `px2` before `px10`."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,30})", name)]
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with a count added to each repeat."""
+    taken: dict[str, int] = {}
+    for name in names:
+        unique = name
+        while unique in taken:
+            taken[name] += 1
+            unique = f"{name} ({taken[name]})"
+        taken[unique] = 1
+    return list(taken)
+
+
+def listed(names: Iterable[str], most: int = 12) -> str:
+    """Names for a message, cut short when there are many."""
+    quoted = [repr(name) for name in names]
+    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more
+
+
+def stated_mode(text: str) -> str | None:
+    """The geometry's mode in an instrument's free text, if it says."""
+    modes = [mode for mode in ("transmission", "reflection") if mode in text.casefold()]
+    return modes[0] if len(modes) == 1 else None

@@ -1,0 +1,141 @@
+"""Named arrays with no fixed layout, as in .npz, MATLAB and plain HDF5 files."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core import Geometry, InputError
+from ..core.arrays import FloatArray
+from ..core.geometry import GEOMETRY_FIELDS
+from ..core.measurement import MIN_SAMPLES
+from .axis import stated_unit
+from .columns import is_axis, is_index, names_time
+from .stored import StoredPulses, as_floats
+from .traces import Layout, Trace, listed, names_reference, natural_order, words
+
+Array = FloatArray | StoredPulses
+
+_SIGNAL = re.compile(
+    r"(?<![a-z])(pulses?|signals?|samples?|field|waveforms?|traces?|s axis)(?![a-z])"
+)
+_OWN = ("pixel_mm", "thickness_mm", "reference_time_ps")
+
+
+def variable_traces(variables: Mapping[str, Any], path: Path, layout: Layout) -> list[Trace]:
+    """Each array that runs along the time axis. The defaults are those known to be pulses."""
+    arrays = {
+        name: value if isinstance(value, StoredPulses) else as_floats(_squeezed(value))
+        for name, value in sorted(variables.items(), key=lambda item: natural_order(item[0]))
+        if name not in _OWN and _could_be_pulses(value)
+    }
+    axis = _time_axis(arrays, path, layout)
+    time = None if axis is None else np.asarray(arrays.pop(axis))
+    traces = [
+        Trace(name, _time_last(array, time), time, _leaf(axis or ""))
+        for name, array in arrays.items()
+        if name == "pulses" or time is None or len(time) in array.shape
+    ]
+    reference = _reference(variables, traces, axis or "")
+    traces = [trace for trace in traces if not reference or trace.name != reference.name]
+    if not traces:
+        raise InputError(
+            f"{path}: no array of real numbers matches the time axis"
+            f"{f' {axis!r} of {len(time):,} values' if time is not None else ''}. "
+            f"It holds {_described(variables)}. Save the pulses with one time for each sample."
+        )
+    chosen, known = _pulse_names(traces), _known(variables)
+    return [replace(t, reference=reference, default=t.name in chosen, **known) for t in traces]
+
+
+def _could_be_pulses(value: Any) -> bool:
+    sides = [side for side in value.shape if side > 1]
+    return value.dtype.kind in "fiu" and 0 < len(sides) <= 3 and max(sides) >= MIN_SAMPLES
+
+
+def _squeezed(array: FloatArray) -> FloatArray:
+    """MATLAB's (1, N) and (N, 1) as vectors. A scan of one row stays a scan."""
+    return array if array.ndim == 3 else array.squeeze()
+
+
+def _leaf(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _described(variables: Mapping[str, Any]) -> str:
+    return listed(f"{name} {value.shape}" for name, value in variables.items()) or "no arrays"
+
+
+def _time_axis(arrays: dict[str, Array], path: Path, layout: Layout) -> str | None:
+    vectors = {name: np.asarray(array) for name, array in arrays.items() if array.ndim == 1}
+    if layout.time_axis in vectors:
+        return layout.time_axis
+    named = [name for name in vectors if names_time(_leaf(name)) and not names_reference(name)]
+    if layout.time_axis is None and ("time_ps" in vectors or len(named) == 1):
+        return "time_ps" if "time_ps" in vectors else named[0]
+    axes = [
+        name
+        for name, vector in vectors.items()
+        if is_axis(vector)
+        and not is_index(vector)
+        and any(len(vector) in other.shape for key, other in arrays.items() if key != name)
+    ]
+    timed = [name for name in axes if stated_unit(_leaf(name)) != "frequency" and name != "f"]
+    fitting = [name for name in timed if name in named] or timed or axes
+    if layout.time_axis is None and len(fitting) == 1:
+        return fitting[0]
+    if layout.time_axis is None and layout.step_ps is not None:
+        return None
+    raise InputError(
+        f"{path} does not say which array is the time axis"
+        f"{f' ({layout.time_axis!r} is none)' if layout.time_axis else ''}. It holds "
+        f"{_described(arrays)}. Name the axis with time_axis, or give the step with step_ps."
+    )
+
+
+def _time_last(array: Array, time: FloatArray | None) -> Array:
+    if time is None or array.shape[-1] == len(time) or len(time) not in array.shape:
+        return array
+    along = array.shape.index(len(time))
+    return array.transpose((*(axis for axis in range(array.ndim) if axis != along), along))
+
+
+def _reference(variables: Mapping[str, Any], traces: list[Trace], axis: str) -> Trace | None:
+    if "reference" in variables and traces and traces[0].time is not None:
+        values, own_axis = variables["reference"], variables.get("reference_time_ps")
+        time = traces[0].time if own_axis is None else as_floats(own_axis).ravel()
+        values = _time_last(_squeezed(as_floats(values)), time)
+        return Trace("reference", values, time, _leaf(axis) if own_axis is None else "ps")
+    named = [trace for trace in traces if names_reference(trace.name)]
+    return named[0] if len(named) == 1 and len(traces) > 1 else None
+
+
+def _pulse_names(traces: list[Trace]) -> list[str]:
+    """The arrays that are surely the pulses: the only one, a numbered series, or one so named."""
+    names = [trace.name for trace in traces]
+    if "pulses" in names:
+        return ["pulses"]
+    if len({re.sub(r"\d+", "", name) for name in names}) == 1:
+        return names
+    named = [name for name in names if _SIGNAL.search(words(_leaf(name)))]
+    return named if len(named) == 1 else []
+
+
+def _known(variables: Mapping[str, Any]) -> dict[str, Any]:
+    """What the variables with terahisto's own names say."""
+    given = {
+        name: np.asarray(variables[name])
+        for name in (*_OWN, *GEOMETRY_FIELDS, "simulated", "pulse_names")
+        if name in variables
+    }
+    thickness, pixel = given.get("thickness_mm"), given.get("pixel_mm")
+    return {
+        "thickness_mm": None if thickness is None else thickness.squeeze().astype(float),
+        "pixel_mm": None if pixel is None else tuple(pixel.ravel().astype(float)),
+        "geometry": Geometry(**{k: given[k].item() for k in GEOMETRY_FIELDS if k in given}),
+        "simulated": bool(given.get("simulated", False)),
+        "pulse_names": tuple(map(str, np.ravel(given.get("pulse_names", ())))),
+    }

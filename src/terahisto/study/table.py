@@ -1,0 +1,192 @@
+"""Reading the study table, with all of its problems found at once."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..core import Geometry, InputError
+from ..core.geometry import GEOMETRY_FIELDS
+from ..io.tables import Sheet, fold, read_sheet, to_number
+from .cohort import Study
+from .legend import parse_legend
+from .row import PATH_COLUMNS, Row
+from .spelling import label_spellings, spellings
+
+_TEXT_COLUMNS = (
+    *("patient", "label", "specimen", "batch", "orientation"),
+    *("measurement", "reference_measurement", "time_axis", "time_unit"),
+)
+_NUMBER_COLUMNS = ("thickness_mm", "step_ps", "angle_deg", "window_index")
+COLUMNS = tuple(
+    dict.fromkeys((*PATH_COLUMNS, *_TEXT_COLUMNS, *_NUMBER_COLUMNS, "pixel_mm", *GEOMETRY_FIELDS))
+)
+_LEGENDS = ("legend.csv", "legend.xlsx")
+_MOST_LISTED = 50
+
+
+def read_study(path: str | os.PathLike[str], *, labelled: bool = True) -> Study:
+    """Read and check a study table: a CSV or Excel sheet with one row for each measurement.
+
+    Parameters
+    ----------
+    path : the table, or the folder that holds `study.csv`
+    labelled : whether every row needs a `label`, `mask`, `regions` or `slide`
+
+    Raises
+    ------
+    InputError : listing every problem of the table and its legend, with row numbers
+    """
+    study, problems = parse_study(Path(path), labelled)
+    if problems:
+        raise InputError(problem_list(study.path, problems, _MOST_LISTED))
+    return study
+
+
+def problem_list(path: Path, problems: list[str], most: int | None = None) -> str:
+    """One message for all of a study's problems."""
+    if len(problems) == 1:
+        return problems[0]
+    lines = [f"{path} has {len(problems):,} problems:", *problems[:most]]
+    if most and len(problems) > most:
+        lines.append("Run `terahisto info` on the table to see the rest.")
+    return "\n  ".join(lines)
+
+
+def parse_study(path: Path, labelled: bool) -> tuple[Study, list[str]]:
+    """The study of the table's good rows, and what is wrong with the others."""
+    path = (path / "study.csv" if path.is_dir() else path).absolute()
+    sheet = _study_sheet(path)
+    if not sheet.records:
+        raise InputError(f"{path} has no rows below its header. Add one for each measurement.")
+    if labelled and not {"label", "mask", "regions", "slide"} & set(sheet.titles):
+        raise InputError(f"{path} has no column 'label' or 'mask'. Add one of them.")
+    find = cache(lambda text: _find(path.parent, text))
+    rows, faults = [], []
+    for number, record in sheet.records:
+        row, found = _row(number, record, sheet.titles, find, labelled)
+        faults += [(number, fault) for fault in found]
+        rows += [row] if row else []
+    legend_path = next(filter(None, map(find, _LEGENDS)), None)
+    legend, problems = parse_legend(legend_path) if legend_path else ({}, [])
+    patients = spellings(row.patient for row in rows)
+    labels = label_spellings([*(row.label for row in rows if row.label), *legend.values()])
+    rows = [_respelt(row, patients, labels) for row in rows]
+    faults = sorted([*faults, *_repeats(rows)], key=lambda fault: fault[0])
+    problems = [f"{path.name}, row {number}: {fault}" for number, fault in faults] + problems
+    legend = {value: labels[label] for value, label in legend.items()}
+    return Study(path, tuple(rows), legend, legend_path), problems
+
+
+def _study_sheet(path: Path) -> Sheet:
+    return read_sheet(path, ("file", "patient"))
+
+
+def _row(
+    number: int,
+    record: dict[str, str],
+    titles: dict[str, str],
+    find: Callable[[str], Path | None],
+    labelled: bool,
+) -> tuple[Row | None, list[str]]:
+    cells = {key: text for key, text in record.items() if text and key in COLUMNS}
+    faults = [f"{key} is empty. Fill it in." for key in ("file", "patient") if key not in cells]
+    if labelled and not {"label", "mask", "regions", "slide"} & set(cells):
+        faults.append("it has no label and no mask. Fill in one of them.")
+    values: dict[str, Any] = {}
+    for key, text in cells.items():
+        try:
+            values[key] = _value(key, text, find)
+        except InputError as error:
+            faults.append(str(error))
+    try:
+        geometry = Geometry(**{key: values.pop(key) for key in GEOMETRY_FIELDS if key in values})
+    except InputError as error:
+        faults.append(str(error))
+    if faults:
+        return None, faults
+    own_name = cells["file"].replace("\\", "/")
+    values.setdefault("specimen", ": ".join(filter(None, (own_name, cells.get("measurement")))))
+    extra = {titles[key]: text for key, text in record.items() if key not in COLUMNS}
+    return Row(number, geometry=geometry, extra=extra, **values), []
+
+
+def _value(key: str, text: str, find: Callable[[str], Path | None]) -> Any:
+    if key in PATH_COLUMNS:
+        if (path := find(text)) is None:
+            raise InputError(f"the {key} {text} does not exist. Give its path from the table.")
+        return path
+    if key == "pixel_mm":
+        parts = re.split(r"\s*[x×;]\s*|,?\s+|(?<=\.\d),|,(?=\d+\.)", _bare(text).strip("()[] "))
+        sides = [_positive(key, part) for part in parts]
+        if len(sides) > 2:
+            raise InputError(f"pixel_mm is {text!r}. Give one number, or 'row x column'.")
+        return sides[0], sides[-1]
+    if key in _NUMBER_COLUMNS:
+        return _positive(key, text)
+    return fold(text).replace("_", " ") if key in (*GEOMETRY_FIELDS, "time_unit") else text
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"\s*(mm|ps|deg|°)", "", text.lower())
+
+
+def _positive(key: str, text: str) -> float:
+    number = to_number(_bare(text))
+    if number is None or not 0 <= number < 1e6 or (number == 0 and key != "angle_deg"):
+        raise InputError(f"{key} is {text!r}. Give a positive number, or leave it empty.")
+    return number
+
+
+def _find(folder: Path, text: str) -> Path | None:
+    """The file that a cell names, with Windows' slashes and its blindness to letter case."""
+    path = folder / text.strip('"').replace("\\", "/")
+    if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        return path
+    found = Path(path.anchor)
+    for part in path.parts[1:]:
+        if os.path.exists(found / part):  # noqa: PTH110
+            found /= part
+            continue
+        alike = [each for each in _entries(found) if _caseless(each.name) == _caseless(part)]
+        if len(alike) != 1:
+            return None
+        found = alike[0]
+    return found
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return list(folder.iterdir())
+    except OSError:
+        return []
+
+
+def _caseless(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _respelt(row: Row, patients: dict[str, str], labels: dict[str, str]) -> Row:
+    patient, label = patients[row.patient], row.label and labels[row.label]
+    same = (patient, label) == (row.patient, row.label)
+    return row if same else replace(row, patient=patient, label=label)
+
+
+def _repeats(rows: list[Row]) -> Iterator[tuple[int, str]]:
+    """Rows that use the same pulses twice, which would put them on both sides of a split."""
+    seen: dict[object, Row] = {}
+    for row in rows:
+        status = row.file.stat()
+        file = (status.st_dev, status.st_ino or os.path.realpath(row.file))
+        first = seen.setdefault((file, fold(row.measurement or "")), row)
+        truths = [(each.mask, each.regions, each.slide) for each in (first, row)]
+        if first is not row and (first.patient != row.patient or truths[0] == truths[1]):
+            yield (
+                row.number,
+                f"{row.file.name} is already in row {first.number}. List it once, "
+                "or name a different measurement in each row.",
+            )
