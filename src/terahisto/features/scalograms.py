@@ -5,9 +5,9 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..core import InputError
+from ..core import InputError, check_positive
 from .squeeze_kernel import LANES, paint, squeeze
-from .synchrosqueezing import BAND_THZ, check_positive, pulse_rows, squeezing_plan, unit_spectra
+from .synchrosqueezing import BAND_THZ, pulse_rows, squeezing_plan, unit_spectra
 from .threads import in_threads
 
 Images = NDArray[np.uint8]

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
-from ..core import InputError
+from ..core import InputError, check_band, check_positive
 from ..core.arrays import ComplexArray, FloatArray, IntArray
 from .squeeze_kernel import LANES, Plan, squeeze
 from .threads import in_threads
@@ -113,19 +113,6 @@ def squeezing_plan(
         raise InputError(f"bins cannot be {rows!r}. Use a whole number from 2 up, such as 224.")
     check_band(band_thz)
     return _plan(samples, float(step_ps), *map(float, band_thz), int(rows), int(columns))
-
-
-def check_band(band_thz: Any) -> None:
-    """Refuse a band that is not two rising frequencies."""
-    band = np.asarray(band_thz)
-    if band.shape != (2,) or band.dtype.kind not in "fiu" or not 0 <= band[0] < band[1] < np.inf:
-        raise InputError(f"band_thz cannot be {band_thz!r}. Give [low, high], such as [0.5, 1.0].")
-
-
-def check_positive(name: str, value: Any) -> None:
-    """Refuse a setting that is not a finite number above zero."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
-        raise InputError(f"{name} cannot be {value!r}. Use a number above zero.")
 
 
 @lru_cache(maxsize=4)

@@ -5,10 +5,9 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from ..core import InputError, Measurement, check_option
+from ..core import InputError, Measurement, check_band, check_option
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..features import band_power
-from ..features.synchrosqueezing import check_band
 from ..preprocess import Cohort, Survey
 from .base import Family, Featurizer, Samples, State
 from .probability import softmax

@@ -29,7 +29,9 @@ class Backbone(nn.Module):
         self.register_buffer("spread", 255 * torch.tensor(architecture.spread))
 
     def forward(self, images: Tensor) -> Any:
-        return self.body(((images.float() - self.mean) / self.spread).permute(0, 3, 1, 2))
+        # ONNX Runtime broadcasts a row of pixels many times faster than a single one.
+        mean, spread = (colour.repeat(images.shape[2], 1) for colour in (self.mean, self.spread))
+        return self.body(((images.float() - mean) / spread).permute(0, 3, 1, 2))
 
 
 def pretrained(architecture: Architecture, weights: Path | None) -> Backbone:

@@ -10,12 +10,11 @@ from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from ...core import InputError, check_option, require_extra
+from ...core import InputError, check_count, check_option, check_positive, require_extra
 from ...core.arrays import FloatArray, IntArray
-from ...features.synchrosqueezing import BAND_THZ, check_positive
+from ...features.synchrosqueezing import BAND_THZ
 from ...preprocess import Cohort
 from ..base import Family, Samples, State
-from ..classical.estimator import check_count
 from .architectures import ARCHITECTURES, Architecture
 from .encoder import Encoder, Imager
 from .heads import Dense, Embedding

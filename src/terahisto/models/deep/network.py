@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ...core import check_count
 from ...core.arrays import IntArray
 from ..base import Samples, State
-from ..classical.estimator import check_count
 from .family import DeepFamily
 from .heads import Dense, linear_head
 from .lessons import Lesson, epochs_of

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ...core import check_option
+from ...core import check_count, check_option
 from ...core.arrays import FloatArray, IntArray
 from ..base import Samples, State
-from ..classical.estimator import check_count
 from .family import DeepFamily, Network
 from .heads import Dense, Embedding, Standard
 from .lessons import Lesson, pairs_of
