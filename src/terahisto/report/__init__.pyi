@@ -20,3 +20,8 @@ from .map_figures import draw_layer as draw_layer
 from .maps import Line as Line
 from .maps import Map as Map
 from .maps import scan_map as scan_map
+from .entropy_paper import write_analysis as write_analysis
+from .predictions import write_predictions as write_predictions
+from .results import Result as Result
+from .wsst_paper_figures import embedding_figure as embedding_figure
+from .wsst_paper_figures import transform_figure as transform_figure
