@@ -9,7 +9,7 @@ from scipy import ndimage
 from ..core import Measurement
 from ..core.arrays import BoolArray, ComplexArray, FloatArray
 from ..core.surfaces import smooth_surface
-from ..pathology.empty_window import EmptyWindow, delayed, find_empty_window, match
+from ..core.empty_window import EmptyWindow, delayed, find_empty_window, match
 from .bands import Bands
 from .quality import Survey
 from .standard import Standard

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ..core.arrays import BoolArray, ComplexArray, FloatArray
-from ..core.surfaces import smooth_surface
+from .arrays import BoolArray, ComplexArray, FloatArray
+from .surfaces import smooth_surface
 
 _DELAYS_PS = np.arange(-2.5, 2.51, 0.04)
 _MOST_MISFIT = 0.3  # of a pulse's size, that delay and gain leave unexplained
