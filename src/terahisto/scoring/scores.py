@@ -11,6 +11,8 @@ from ..core.arrays import BoolArray, FloatArray, IntArray
 from . import metrics
 from .intervals import Estimate, ratio_interval, resample, share_interval
 
+#: Stands among the predicted classes for a measurement that a model refused.
+NO_ANSWER = "(no answer)"
 _RANK_BINS = 128  # for the resamples' AUC only; the value itself is exact
 
 
@@ -61,15 +63,12 @@ def score(
     labels: tuple[str, ...],
     patient: IntArray,
     seed: int = 0,
-    predicted: IntArray | None = None,
 ) -> Scores:
     """Score (count, labels) `probabilities` against `truth`, which indexes `labels`.
 
-    `predicted` defaults to the most probable class. A prediction of `background` is an error
-    like any other, but `background` gets no metrics of its own.
+    A prediction of `background` is an error like any other, but gets no metrics of its own.
     """
-    if predicted is None:
-        predicted = probabilities.argmax(axis=1)
+    predicted = probabilities.argmax(axis=1)
     names, index = np.unique(patient, return_inverse=True)
     patients, size = max(len(names), 1), len(labels)
     each = metrics.tally((index, patients), (truth, size), (predicted, size))
@@ -103,7 +102,8 @@ def score(
         share_interval(float(metric(matrix)), metric(resampled), patients, len(truth))
         for metric in (metrics.accuracy, metrics.balanced_accuracy)
     )
-    classes = {name: of_class(code) for code, name in enumerate(labels) if name != BACKGROUND}
+    tissues = [name for name in labels if name not in (BACKGROUND, NO_ANSWER)]
+    classes = {name: of_class(labels.index(name)) for name in tissues}
     return Scores(accuracy, balanced, classes, labels, matrix)
 
 

@@ -1,0 +1,163 @@
+"""What an evaluation found, and how, in plain words."""
+
+from typing import TYPE_CHECKING
+
+from ..scoring import paired_difference
+from ..scoring.intervals import RESAMPLES
+from .cases import BORDER_PIXELS
+from .outcome import Outcome, refused
+
+if TYPE_CHECKING:
+    from .result import Evaluation
+
+_FLATTERY = 0.05  # a shuffled score this much above the honest one is worth a warning
+_FEW_PATIENTS = 10
+_NAMED = 3
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def conclusion(evaluation: "Evaluation") -> str:
+    """The answer to "how good is it on new patients", for the best model."""
+    best, guess = evaluation.best, evaluation.controls["largest_class"]
+    text = (
+        f"{best.name} labelled {best.accuracy:.1%} of {evaluation.unit}s correctly in "
+        f"{counted(len(evaluation.truth.patients), 'patient')}"
+        f"{' that it had not seen' if evaluation.plan.trains else ' of this study'}."
+    )
+    if evaluation.beats_guessing(best):
+        return f"{text} Guessing the largest class gets {guess.accuracy:.1%}."
+    doubt = ", as far as so few patients can show" if best.accuracy > guess.accuracy else ""
+    return (
+        f"{text} That is no better than guessing the largest class ({guess.accuracy:.1%}){doubt}."
+    )
+
+
+def warnings(evaluation: "Evaluation") -> list[str]:
+    """What could make the scores mislead."""
+    found = [*_leaky(evaluation), *_confounded(evaluation), *_copies(evaluation)]
+    for outcome in evaluation.models.values():
+        found += _refusals(evaluation, outcome)
+    return [*found, *evaluation.plan.notes]
+
+
+def notes(evaluation: "Evaluation") -> list[str]:
+    """What else a reader of the scores should know."""
+    found = []
+    if (patients := len(evaluation.truth.patients)) < _FEW_PATIENTS:
+        found.append(
+            f"With only {counted(patients, 'test patient')}, "
+            + ("the intervals are rough." if patients > 1 else "there are no intervals.")
+        )
+    if evaluation.invalid:
+        found.append(
+            f"Not scored: {counted(evaluation.invalid, 'invalid ' + evaluation.unit)} "
+            "(missing, dead or clipped)."
+        )
+    if len(evaluation.models) > 1:
+        found.append(
+            f"{evaluation.best.name} is the best of {len(evaluation.models)} models on these very "
+            "patients, so its score is slightly optimistic."
+        )
+    return found
+
+
+def methods(evaluation: "Evaluation") -> str:
+    """A paragraph for a paper."""
+    study, record = evaluation.study, evaluation.record
+    sentences = [
+        f"The study comprised {counted(len(study.rows), 'measurement')} from "
+        f"{counted(len(study.patients), 'patient')}, with the classes "
+        f"{', '.join(evaluation.classes)}.",
+        "The data or the models' training data were simulated." if evaluation.simulated else "",
+        f"Models were evaluated by {evaluation.plan.description} (seed {record['seed']}).",
+        "No patient contributed to both training and testing, and all preprocessing, tuning and "
+        "calibration used only the training patients of each split."
+        if evaluation.plan.trains
+        else "",
+        *(_described(outcome) for outcome in evaluation.models.values()),
+        f"Metrics were pooled over {counted(len(evaluation.truth.codes), evaluation.unit)} from "
+        f"{counted(len(evaluation.truth.patients), 'test patient')}; "
+        f"{counted(evaluation.invalid, 'invalid pulse')} could not be scored.",
+        "Background was not scored, and tissue predicted as background counted as an error. Scans "
+        f"were scored with and without the pixels within {BORDER_PIXELS} pixels of a tissue border."
+        if any(case.is_scan for case in evaluation.cases)
+        else "",
+        "Specimens and patients were classified by the mean probabilities of their pulses.",
+        f"Standard errors came from {RESAMPLES:,} bootstrap resamples of patients; 95% confidence "
+        "intervals are Wilson intervals at the implied effective sample size, with Student's t on "
+        "the number of patients. Differences in accuracy were tested on the same resamples.",
+        f"A permutation test used {counted(permutations, 'permutation')} of the labels."
+        if (permutations := record["settings"].get("permutations"))
+        else "",
+        "The analysis used terahisto {terahisto} with Python {python}, NumPy {numpy} and "
+        "scikit-learn {scikit-learn}.".format_map(record["versions"]),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _described(outcome: Outcome) -> str:
+    varies = len({fit["description"] for fit in outcome.fits}) > 1
+    which = " (as fitted in the first fold)" if varies else ""
+    return f"Model {outcome.name}{which}: {outcome.fits[0]['description']}"
+
+
+def _leaky(evaluation: "Evaluation") -> list[str]:
+    gaps = [(o.shuffled - o.accuracy, o) for o in evaluation.models.values() if o.shuffled]
+    flattered = [outcome for gap, outcome in gaps if gap >= _FLATTERY]
+    if not flattered:
+        return []
+    outcome = max(flattered, key=lambda outcome: outcome.accuracy)
+    return [
+        f"A shuffled split would have claimed {outcome.shuffled:.1%} for {outcome.name}, against "
+        f"{outcome.accuracy:.1%} on new patients. That score is leaky: it tests on patients whom "
+        "the model has met. Do not report it."
+    ]
+
+
+def _confounded(evaluation: "Evaluation") -> list[str]:
+    guess, truth = evaluation.controls["largest_class"], evaluation.truth
+    advice = {
+        "batch": "Leave one batch out, or measure every class in every batch.",
+        "thickness": "Cut all classes to the same range of thickness.",
+    }
+    found = []
+    for name in advice:
+        if (control := evaluation.controls.get(name)) is None:
+            continue
+        gain = paired_difference(control.correct, guess.correct, truth.patient, truth.seed)
+        if gain.low > 0 or gain.value > (1 - guess.accuracy) / 2:
+            found.append(
+                f"The labels are confounded with {name}: the {name} alone gets "
+                f"{control.accuracy:.1%} right, and a model may have learned it in place of the "
+                f"tissue. {advice[name]}"
+            )
+    return found
+
+
+def _copies(evaluation: "Evaluation") -> list[str]:
+    if not (copies := evaluation.plan.copies):
+        return []
+    rows = evaluation.study.rows
+    groups = [
+        " and ".join(f"row {rows[i].number} (patient {rows[i].patient})" for i in group[:_NAMED])
+        for group in copies[:_NAMED]
+    ]
+    more = f"; and {len(copies) - _NAMED:,} more" if len(copies) > _NAMED else ""
+    kept_out = " No fold was trained on a copy of its test pulses." * evaluation.plan.trains
+    return [
+        f"The same pulse is filed under two patients: {'; '.join(groups)}{more}.{kept_out} "
+        "Correct the study table."
+    ]
+
+
+def _refusals(evaluation: "Evaluation", outcome: Outcome) -> list[str]:
+    foreign = [prediction for prediction in outcome.predictions if refused(prediction)]
+    if not foreign:
+        return []
+    return [
+        f"{outcome.name} gave no answer for {counted(len(foreign), 'measurement')}, whose "
+        f"{evaluation.unit}s count as errors. {' '.join(foreign[0].notes)}"
+    ]

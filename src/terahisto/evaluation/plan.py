@@ -1,0 +1,169 @@
+"""Which rows each fold trains on and tests on, and what stands in the way."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import scoring
+from ..core import BACKGROUND, InputError, check_option
+from ..core.arrays import IntArray
+from ..study import Study
+from .cases import Case
+
+DEFAULT_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Design:
+    """How to split. At most one field is set; none means the default k-fold."""
+
+    folds: int | None = None
+    leave_out: str | None = None
+    holdout: float | None = None
+
+    def __post_init__(self) -> None:
+        if sum(value is not None for value in (self.folds, self.leave_out, self.holdout)) > 1:
+            raise InputError("folds, leave-out and holdout each choose the split. Give only one.")
+        if self.leave_out is not None:
+            check_option("leave-out", self.leave_out, ("patient", "batch"))
+
+    def check(self, study: Study) -> None:
+        """Refuse what the table alone shows to be impossible, before any file is read."""
+        rows = study.rows
+        if not any(row.mask or row.regions or row.slide for row in rows):
+            _check_two_classes(study, {row.label for row in rows if row.label} - {BACKGROUND})
+        if self.leave_out == "batch" and (bare := [row for row in rows if not row.batch]):
+            raise InputError(
+                f"{study.path}: row {bare[0].number} has no batch. "
+                "Fill in the batch column to leave one batch out."
+            )
+        self.split(study, [""] * len(rows), range(len(rows)), 0)
+
+    def split(
+        self, study: Study, labels: Sequence[str], rows: Sequence[int], seed: int
+    ) -> list[scoring.Split]:
+        """Splits of the study's rows, given pairs of a label and the row that has it."""
+        index = np.array(rows)
+        patients = [study.rows[each].patient for each in rows]
+        try:
+            if self.leave_out == "patient":
+                splits = scoring.leave_one_out(patients)
+            elif self.leave_out == "batch":
+                splits = scoring.leave_one_out([study.rows[i].batch or "" for i in rows], patients)
+            elif self.holdout is not None:
+                splits = scoring.held_out(labels, patients, self.holdout, seed)
+            else:
+                folds = default_folds(patients) if self.folds is None else self.folds
+                splits = scoring.patient_folds(labels, patients, folds, seed)
+        except InputError as error:
+            raise InputError(f"{study.path}: {error}") from error
+        return [(np.unique(index[train]), np.unique(index[test])) for train, test in splits]
+
+    def describe(self, folds: int) -> str:
+        if self.leave_out is not None:
+            return f"leave-one-{self.leave_out}-out cross-validation"
+        if self.holdout is not None:
+            return f"a stratified split that held out about {self.holdout:.0%} of the patients"
+        return f"stratified {folds}-fold cross-validation by patient"
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The splits of an evaluation, as indices of the study's rows.
+
+    Attributes
+    ----------
+    trains : false where saved models are scored, on one split with nothing to train on
+    copies : groups of rows that hold the same pulse under different patients
+    notes : what the splits mean for the scores, as sentences
+    """
+
+    description: str
+    splits: tuple[scoring.Split, ...]
+    trains: bool
+    copies: tuple[tuple[int, ...], ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def tested(self) -> IntArray:
+        return np.sort(np.concatenate([test for _, test in self.splits]))
+
+
+def default_folds(patients: Sequence[str]) -> int:
+    return max(2, min(DEFAULT_FOLDS, len(set(patients))))
+
+
+def plan_folds(study: Study, cases: Sequence[Case], design: Design, seed: int) -> Plan:
+    """Split the study, keeping every copy of a test pulse out of training."""
+    pairs = [(t, i) for i, case in enumerate(cases) for t in sorted({*case.taught, *case.tissues})]
+    _check_two_classes(study, {label for label, _ in pairs})
+    labels, rows = zip(*pairs, strict=True)
+    copies = find_copies(cases)
+    splits, notes = [], []
+    for number, (train, test) in enumerate(design.split(study, labels, rows, seed), 1):
+        tested = set(test.tolist())
+        leaks = [row for group in copies if tested.intersection(group) for row in group]
+        kept = np.setdiff1d(train, leaks)
+        taught = {label for row in kept for label in cases[row].taught}
+        lacking = ", ".join(
+            sorted({label for row in test for label in cases[row].tissues} - taught)
+        )
+        if len(taught) < 2:
+            _refuse_fold(study, number, taught, [cases[r] for r in np.setdiff1d(train, kept)])
+        if lacking:
+            notes.append(
+                f"Fold {number} had no {lacking} to train on, so its {lacking} pulses all count "
+                "as errors. More patients with that class would mend this."
+            )
+        splits.append((kept, test))
+    return Plan(design.describe(len(splits)), tuple(splits), True, copies, tuple(notes))
+
+
+def plan_separate_study(cases: Sequence[Case]) -> Plan:
+    """Test on every row, as a saved model is."""
+    note = (
+        "A model file holds no patient names, so this check cannot be made for you: the scores "
+        "hold for new patients only if none of these patients was among its training data."
+    )
+    split = (np.arange(0), np.arange(len(cases)))
+    return Plan("scoring on a separate study", (split,), False, find_copies(cases), (note,))
+
+
+def find_copies(cases: Sequence[Case]) -> tuple[tuple[int, ...], ...]:
+    """Each group of rows that holds one and the same pulse under more than one patient."""
+    hashes = np.concatenate([case.fingerprints for case in cases])
+    owners = np.repeat(np.arange(len(cases)), [len(case.fingerprints) for case in cases])
+    _, which, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    repeated = counts[which] > 1
+    holders = defaultdict(set)
+    for pulse, row in zip(which[repeated].tolist(), owners[repeated].tolist(), strict=True):
+        holders[pulse].add(row)
+    groups = {tuple(sorted(rows)) for rows in holders.values()}
+    return tuple(sorted(g for g in groups if len({cases[row].row.patient for row in g}) > 1))
+
+
+def _check_two_classes(study: Study, classes: set[str]) -> None:
+    if len(classes) < 2:
+        raise InputError(
+            f"{study.path} has {_held(classes)}, so there is nothing to tell apart. "
+            "Label at least two classes."
+        )
+
+
+def _refuse_fold(study: Study, number: int, taught: set[str], dropped: Sequence[Case]) -> None:
+    if dropped:
+        raise InputError(
+            f"{study.path}: the same pulses are filed under several patients, such as those of "
+            f"{dropped[0].name} (row {dropped[0].row.number}). Without them, fold {number} has "
+            f"{_held(taught)} to train on. File each pulse under one patient."
+        )
+    raise InputError(
+        f"{study.path}: without its test patients, fold {number} has {_held(taught)} to train on. "
+        "Two classes must each come from at least two patients, or batches if those are left out."
+    )
+
+
+def _held(classes: set[str]) -> str:
+    return f"only one class ({min(classes)})" if classes else "no valid, labelled pulse"

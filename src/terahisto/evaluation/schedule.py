@@ -1,0 +1,90 @@
+"""Running tasks, and keeping finished ones so that an interrupted evaluation resumes."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from zipfile import BadZipFile
+
+from ..core import track
+from ..core.parallel import parallel_map
+from ..io.archive import read_archive, write_archive
+from ..models.base import State
+from .provenance import checksum, source_checksum, versions
+from .tasks import Runner, Task
+
+_SUFFIX = ".fold"
+
+logger = logging.getLogger("terahisto")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Where tasks run, and the folder, if any, in which their results are kept."""
+
+    runner: Runner
+    checksums: Mapping[str, str]
+    jobs: int | None
+    scheduler: str | None
+    folder: Path | None
+
+    def run(self, tasks: Sequence[Task], description: str) -> list[State]:
+        """The result of each task, from an earlier run where it has been done already."""
+        files = [self._file(task) for task in tasks]
+        done = {i: state for i, file in enumerate(files) if file and (state := _read(file))}
+        if done:
+            logger.info("Resuming: %d of %d fits were done before.", len(done), len(tasks))
+        # A network uses all cores by itself, and only this process has its embeddings.
+        for networks, jobs in ((False, self.jobs), (True, None if self.scheduler else 1)):
+            todo = [
+                index
+                for index, task in enumerate(tasks)
+                if index not in done and task.recipe.is_network == networks
+            ]
+            states = parallel_map(
+                self.runner, [tasks[i] for i in todo], jobs=jobs, scheduler=self.scheduler
+            )
+            for state, index in zip(track(states, description, len(todo)), todo, strict=True):
+                done[index] = state
+                if file := files[index]:
+                    write_archive(file, state)
+        return [done[index] for index in range(len(tasks))]
+
+    @cached_property
+    def _context(self) -> str:
+        study = self.runner.study
+        data = (study.rows, study.legend, self.checksums, self.runner.seed)
+        return _digest((*data, versions(), source_checksum()))
+
+    def _file(self, task: Task) -> Path | None:
+        """Named after all that the result depends on, so that a stale one is never found."""
+        if self.folder is None:
+            return None
+        family = task.recipe.family
+        named = [Path(v) for v in task.recipe.options.values() if isinstance(v, str | os.PathLike)]
+        weights = [checksum(path) for path in named if path.is_file()]
+        key = _digest((self._context, task, family, family.refits_cheaply, weights))
+        return self.folder / f"{key[:32]}{_SUFFIX}"
+
+
+def forget(folder: Path) -> None:
+    """Remove what interrupted evaluations have kept in `folder`."""
+    for file in folder.glob(f"*{_SUFFIX}"):
+        file.unlink()
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
+def _read(file: Path) -> State | None:
+    with suppress(OSError, BadZipFile):  # not there, or damaged: the task runs again
+        state: State = read_archive(file)
+        return state
+    return None

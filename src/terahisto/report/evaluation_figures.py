@@ -1,0 +1,139 @@
+"""The figures of an evaluation."""
+
+from collections.abc import Sequence
+from math import isnan
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from ..core import class_colours
+from ..evaluation import Evaluation, Outcome
+from ..scoring import accuracy_by_share_kept, roc_curve
+from ..scoring.metrics import ratio
+from .colours import INK, MUTED, SERIES
+from .figures import HALF_WIDTH, drawing, legend
+
+_LEAKY = "#cc6677"
+_SHARES = (0, 0.25, 0.5, 0.75, 1)
+_ROC_POINTS = 400
+_NAMED_PATIENTS = 20
+
+
+def accuracy_figure(evaluation: Evaluation, size: tuple[float, float] | None = None) -> Figure:
+    """Each model's accuracy and interval, above the controls."""
+    models, controls = evaluation.ranked, list(evaluation.controls.values())
+    names = [*(outcome.name for outcome in models), *(control.title for control in controls)]
+    size = size or (HALF_WIDTH, max(3.4, 1.4 + 0.24 * len(names)))
+    with drawing(simulated=evaluation.simulated, size=size) as (figure, axes):
+        found = [outcome.scores["pulses"].accuracy for outcome in models]
+        places = np.arange(len(models))
+        axes.hlines(places, [e.low for e in found], [e.high for e in found], color=SERIES[0])
+        (honest,) = axes.plot([e.value for e in found], places, "o", color=SERIES[0], zorder=3)
+        key: dict[str, Line2D] = {"New patients": honest}
+        if any(outcome.shuffled is not None for outcome in models):
+            leaky = np.array([outcome.shuffled for outcome in models], float)
+            (key["Shuffled (leaky)"],) = axes.plot(leaky, places, "x", color=_LEAKY, zorder=4)
+        below = len(models) + np.arange(len(controls))
+        (key["Control"],) = axes.plot([c.accuracy for c in controls], below, "s", color=MUTED)
+        axes.axvline(controls[0].accuracy, color=MUTED, linestyle=":", linewidth=1)
+        axes.set_yticks(range(len(names)), names)
+        axes.set(xlabel="Accuracy", xlim=(0, 1.02), xticks=_SHARES, ylim=(len(names) - 0.4, -0.6))
+        axes.grid(axis="y")
+        legend(figure, key, loc="outside upper center", ncols=3, handletextpad=0.1)
+    return figure
+
+
+def patients_figure(evaluation: Evaluation, outcomes: Sequence[Outcome]) -> Figure:
+    """The accuracy on each patient, from the first model's worst to its best."""
+    first = outcomes[0].patient_accuracy
+    order = sorted(first, key=first.__getitem__)
+    with drawing(simulated=evaluation.simulated) as (figure, axes):
+        for outcome, marker in zip(outcomes, "os^", strict=False):
+            each = outcome.patient_accuracy
+            values = [each[patient] for patient in order]
+            axes.plot(values, marker, markersize=4, alpha=0.8, label=outcome.name)
+        named = order if len(order) <= _NAMED_PATIENTS else []
+        axes.set_xticks(range(len(named)), map(_short, named), rotation=90 if len(named) > 6 else 0)
+        axes.set(xlabel="Patient", ylabel="Accuracy", ylim=(-0.03, 1.03), yticks=_SHARES)
+        axes.set_xlim(-0.7, len(order) - 0.3)
+        axes.grid(axis="y")
+        legend(axes, loc="best")
+    return figure
+
+
+def confusion_figure(evaluation: Evaluation, outcome: Outcome) -> Figure:
+    """Counts, shaded by their share of each true class."""
+    scores, classes = outcome.scores["pulses"], len(evaluation.classes)
+    shown = scores.confusion.any(axis=0) | (np.arange(len(scores.labels)) < classes)
+    counts, names = scores.confusion[:classes, shown], np.array(scores.labels)[shown]
+    shares = np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True)))
+    with drawing(simulated=evaluation.simulated, size=(HALF_WIDTH, 3.8)) as (figure, axes):
+        axes.pcolormesh(shares, cmap="Blues", clim=(0, 1), edgecolor="white", linewidth=0.5)
+        for row, column in zip(*np.nonzero(counts), strict=True):
+            colour = "white" if shares[row, column] > 0.55 else INK
+            style = {"ha": "center", "va": "center", "fontsize": min(9, 70 / len(names))}
+            axes.text(column + 0.5, row + 0.5, f"{counts[row, column]:,}", color=colour, **style)
+        slant = {"rotation": 40, "ha": "right"} if sum(map(len, names)) > 36 else {}
+        axes.set_xticks(np.arange(len(names)) + 0.5, map(_short, names), **slant)
+        axes.set_yticks(np.arange(classes) + 0.5, map(_short, names[:classes]))
+        axes.set(xlabel="Predicted", ylabel="True", ylim=(classes, 0), title=outcome.name)
+        axes.spines[:].set_visible(False)
+        axes.tick_params(length=0)
+    return figure
+
+
+def roc_figure(evaluation: Evaluation, outcome: Outcome) -> Figure:
+    """Each class against the rest."""
+    colours = class_colours(evaluation.classes)
+    with drawing(simulated=evaluation.simulated, size=(HALF_WIDTH, 3.8)) as (figure, axes):
+        for code, label in enumerate(evaluation.classes):
+            area = outcome.scores["pulses"].classes[label]["auc"].value
+            if not isnan(area):
+                curve = roc_curve(evaluation.truth.codes == code, outcome.probabilities[:, code])
+                # Thinned evenly along the curve, so that its corner stays sharp.
+                steps = np.searchsorted(np.add(*curve), np.linspace(0, 2, _ROC_POINTS))
+                points = np.array(curve)[:, np.unique(steps)]
+                axes.plot(*points, color=colours[label], label=f"{_short(label)}, AUC {area:.3f}")
+        _unit_square(axes, "1 − specificity", "Sensitivity")
+        axes.set_title(outcome.name)
+        legend(axes, loc="lower right", fontsize=8, handlelength=1)
+    return figure
+
+
+def reliability_figure(evaluation: Evaluation, outcomes: Sequence[Outcome]) -> Figure:
+    """Accuracy against confidence. A dot's area shows its share of the pulses."""
+    with drawing(simulated=evaluation.simulated) as (figure, axes):
+        for outcome, colour in zip(outcomes, SERIES, strict=False):
+            found = outcome.reliability
+            label = f"{outcome.name}, error {found.error:.3f}"
+            axes.plot(found.confidence, found.accuracy, color=colour, linewidth=1, label=label)
+            area = 6 + 150 * found.counts / found.counts.sum()
+            axes.scatter(found.confidence, found.accuracy, area, colour, clip_on=False)
+        _unit_square(axes, "Probability of the predicted class", "Accuracy")
+        legend(axes, loc="upper left")
+    return figure
+
+
+def kept_figure(evaluation: Evaluation, outcomes: Sequence[Outcome]) -> Figure:
+    """Accuracy as the least confident pulses are set aside."""
+    with drawing(simulated=evaluation.simulated) as (figure, axes):
+        for outcome in outcomes:
+            curve = accuracy_by_share_kept(outcome.confidence, outcome.correct)
+            axes.plot(*curve, ".-", markersize=3, linewidth=1.2, label=outcome.name)
+        axes.set(xlabel=f"Share of {evaluation.unit}s kept", xlim=(0, 1.02), xticks=_SHARES)
+        axes.set(ylabel="Accuracy on those kept", ylim=(min(axes.get_ylim()[0], 0.9), 1.005))
+        axes.grid(axis="y")
+        legend(axes, loc="best")
+    return figure
+
+
+def _unit_square(axes: Axes, across: str, up: str) -> None:
+    axes.plot([0, 1], [0, 1], ":", color=MUTED, linewidth=1)
+    axes.set(xlabel=across, ylabel=up, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    axes.set(xticks=_SHARES, yticks=_SHARES)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= 18 else f"{name[:8]}…{name[-9:]}"

@@ -1,0 +1,186 @@
+"""The tables of an evaluation."""
+
+from math import isnan
+
+from ..core import class_colours
+from ..evaluation import Evaluation, Outcome
+from ..evaluation.provenance import shown_path
+from ..scoring import Difference, Estimate, Scores
+from .blocks import Cell, Table
+
+_METRICS = {
+    "recall": "Sensitivity",
+    "specificity": "Specificity",
+    "precision": "Precision",
+    "dice": "Dice",
+    "jaccard": "Jaccard",
+    "size": "Size",
+    "auc": "AUC",
+}
+_MOST_PAIRS = 10
+
+
+def estimate_cell(estimate: Estimate, strong: bool = False) -> Cell:
+    interval = "" if isnan(estimate.low) else f"{estimate.low:.2f}–{estimate.high:.2f}"
+    return Cell(estimate.value, interval, strong=strong)
+
+
+def level_names(evaluation: Evaluation) -> dict[str, str]:
+    return {
+        "pulses": f"{evaluation.unit.capitalize()}s",
+        "interior": f"{evaluation.unit.capitalize()}s away from borders",
+        "specimens": "Specimens",
+        "patients": "Patients",
+    }
+
+
+def models_table(evaluation: Evaluation) -> Table:
+    leaky = any(outcome.shuffled is not None for outcome in evaluation.ranked)
+    columns = ["Model", "Accuracy", "Balanced accuracy", "By specimen"]
+    rows = [
+        [
+            outcome.name,
+            estimate_cell(outcome.scores["pulses"].accuracy, strong=True),
+            estimate_cell(outcome.scores["pulses"].balanced_accuracy),
+            estimate_cell(outcome.scores["specimens"].accuracy),
+            *[outcome.shuffled] * leaky,
+            "yes" if evaluation.beats_guessing(outcome) else "no",
+        ]
+        for outcome in evaluation.ranked
+    ]
+    caption = f"From {evaluation.plan.description}, with 95% confidence intervals."
+    return Table([*columns, *["Shuffled (leaky)"] * leaky, "Beats guessing"], rows, caption)
+
+
+def levels_table(evaluation: Evaluation, outcome: Outcome) -> Table:
+    names = level_names(evaluation)
+    rows: list[list[object]] = [
+        [names[level], s.count, estimate_cell(s.accuracy), estimate_cell(s.balanced_accuracy)]
+        for level, s in outcome.scores.items()
+    ]
+    if (tolerant := outcome.tolerant_accuracy) is not None:
+        title = f"{names['pulses']}, forgiving the slides' registration error"
+        rows.insert(1, [title, len(outcome.correct), tolerant, None])
+    caption = (
+        "A specimen's verdict pools its pulses; a scan's is its dominant tissue. A patient gets "
+        "one verdict for each label that the study table gives it."
+    )
+    return Table(["Counted as", "Count", "Accuracy", "Balanced accuracy"], rows, caption)
+
+
+def classes_table(scores: Scores, counted_as: str) -> Table:
+    colours = class_colours(scores.classes)
+    rows = [
+        [
+            Cell(label, colour=colours[label]),
+            int(scores.confusion[scores.labels.index(label)].sum()),
+            *(estimate_cell(found[metric]) for metric in _METRICS),
+        ]
+        for label, found in scores.classes.items()
+    ]
+    caption = (
+        f"{counted_as}, each class against the rest. Size is the predicted count over the true "
+        "count. A dash means that the class was never true, or never predicted."
+    )
+    return Table(["Class", "Count", *_METRICS.values()], rows, caption)
+
+
+def confusion_table(scores: Scores, counted_as: str) -> Table:
+    rows = [[name, *scores.confusion[scores.labels.index(name)]] for name in scores.classes]
+    caption = f"{counted_as}: true classes down, predicted classes across."
+    return Table(["True class", *scores.labels], rows, caption)
+
+
+def scans_table(evaluation: Evaluation, outcome: Outcome) -> Table:
+    rows = []
+    for index, scores in outcome.scan_scores.items():
+        row = evaluation.cases[index].row
+        each = [scores.classes[c][m].value for c in evaluation.classes for m in ("dice", "auc")]
+        name = shown_path(row.file, evaluation.study)
+        rows.append([name, row.patient, scores.count, scores.accuracy.value, *each])
+    titles = [f"{metric}, {label}" for label in evaluation.classes for metric in ("Dice", "AUC")]
+    columns = ["Scan", "Patient", "Pixels", "Accuracy", *titles]
+    return Table(columns, rows, f"{outcome.name} on each scan.")
+
+
+def status_table(evaluation: Evaluation) -> Table:
+    total = len(evaluation.truth.codes)
+    rows = [
+        [
+            outcome.name,
+            outcome.reliability.error,
+            *(
+                Cell(f"{count / total:.1%}", "" if right is None else f"accuracy {right:.3f}")
+                for count, right in outcome.by_status.values()
+            ),
+            "yes" if all(fit["calibrated"] for fit in outcome.fits) else "no",
+        ]
+        for outcome in evaluation.ranked
+    ]
+    columns = ["Model", "Calibration error", *evaluation.best.by_status, "Calibrated"]
+    caption = (
+        f"The share of {evaluation.unit}s with each status. All of them count toward accuracy. "
+        "Calibration needs three training patients."
+    )
+    return Table(columns, rows, caption)
+
+
+def controls_table(evaluation: Evaluation) -> Table:
+    best = evaluation.best
+    rows = [
+        [control.title, control.accuracy, *_gain_cells(best.against(control.correct))]
+        for control in evaluation.controls.values()
+    ]
+    caption = f"How far {best.name} is ahead of each control, on the same {evaluation.unit}s."
+    return Table(["Control", "Accuracy", f"Gain of {best.name}", "p"], rows, caption)
+
+
+def comparisons_table(evaluation: Evaluation) -> Table:
+    pairs = evaluation.comparisons
+    rows = [
+        [better, worse, *_gain_cells(gain), "yes" if gain.low > 0 else "no"]
+        for (better, worse), gain in pairs.items()
+        if len(pairs) <= _MOST_PAIRS or better == evaluation.best.name
+    ]
+    caption = (
+        "Differences in accuracy on the same patients. A difference is clear if its 95% interval "
+        "leaves out zero. The p-values are not corrected for the number of pairs."
+    )
+    return Table(["Model", "Against", "Gain", "p", "Clear"], rows, caption)
+
+
+def permutation_table(evaluation: Evaluation) -> Table:
+    rows = [
+        [o.name, o.permuted[0], sum(o.permuted[1:]) / len(o.permuted[1:]), o.permutation_p]
+        for o in evaluation.ranked
+    ]
+    caption = (
+        f"The classifier was refitted on {len(evaluation.best.permuted) - 1:,} permutations of the "
+        "labels, by patient. p is the chance of doing as well with labels that mean nothing."
+    )
+    return Table(["Model", "True labels", "Permuted labels, mean", "p"], rows, caption)
+
+
+def folds_table(evaluation: Evaluation) -> Table:
+    rows, truth = evaluation.study.rows, evaluation.truth
+    fold = truth.each_pulse(truth.fold)
+    correct = evaluation.best.correct
+    cells = [
+        [
+            str(number),
+            len({rows[index].patient for index in train}),
+            float(correct[fold == number].mean()) if number in fold else None,
+            ", ".join(sorted({rows[index].patient for index in test})),
+        ]
+        for number, (train, test) in enumerate(evaluation.plan.splits, 1)
+    ]
+    accuracy = f"Accuracy of {evaluation.best.name}"
+    return Table(["Fold", "Training patients", accuracy, "Test patients"], cells)
+
+
+def _gain_cells(gain: Difference) -> list[object]:
+    interval = "" if isnan(gain.low) else f"{gain.low:+.2f} to {gain.high:+.2f}"
+    return [
+        Cell(f"{gain.value:+.3f}", interval),
+        "<0.001" if gain.p_value < 0.001 else gain.p_value,
+    ]
