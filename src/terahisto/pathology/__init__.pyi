@@ -1,0 +1,10 @@
+from .clearance import margins as margins
+from .findings import Focus as Focus
+from .findings import Margins as Margins
+from .findings import Stretch as Stretch
+from .outlines import outline as outline
+from .orientation import Orientation as Orientation
+from .registration import Registration as Registration
+from .registration import morph as morph
+from .registration import register as register
+from .transform import Transform as Transform

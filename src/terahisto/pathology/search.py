@@ -1,0 +1,101 @@
+"""The search over orientations, from rough fits of many to close fits of a few."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import ComplexArray, FloatArray
+from .orientation import Orientation
+from .silhouette import Silhouette
+from .warps import Pairing, Warp
+
+_START_STEP_DEG = 20
+_DISTINCT_DEG = 15
+_LENGTHS = (2.0, 1.3, 0.9, 0.6)
+_ROUGH_POINTS, _FINE_POINTS = 48, 160
+_ROUGH_NOISE = 0.02
+_FINALISTS = 5
+_HOPELESS = 25.0  # a cost this far above the best is not made up by a closer fit
+#: Costs are divided by this, as outlines are never quite what the model takes them for.
+_CAUTION = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One orientation's warps, one for each smoothness, averaged by their evidence."""
+
+    warps: tuple[Warp, ...]
+
+    @property
+    def best(self) -> Warp:
+        return min(self.warps, key=lambda warp: warp.cost)
+
+    @property
+    def orientation(self) -> Orientation:
+        return _orientation(self.best)
+
+    def __call__(self, points: ComplexArray) -> ComplexArray:
+        return np.asarray(odds(self.warps) @ np.array([warp(points) for warp in self.warps]))
+
+    def variance(self, points: ComplexArray) -> FloatArray:
+        mean = self(points)
+        each = [warp.variance(points) + abs(warp(points) - mean) ** 2 for warp in self.warps]
+        return np.asarray(odds(self.warps) @ np.array(each))
+
+
+def odds(warps: tuple[Warp, ...] | list[Warp]) -> FloatArray:
+    """How probable each warp is, given that one of them is right."""
+    costs = np.array([warp.cost for warp in warps]) / _CAUTION
+    weights = np.exp(costs.min() - costs)
+    return np.asarray(weights / weights.sum())
+
+
+def search(
+    slide: Silhouette, scan: Silhouette, landmarks: FloatArray, chosen: Orientation | None
+) -> list[Fit]:
+    """The fits of distinct orientations, best first."""
+    rough = Pairing.of(slide, scan, landmarks, _ROUGH_POINTS)
+    prior = rough.prior(1.3)
+    starts = [Warp.start(prior, _turn(start), start.mirrored) for start in _starts(chosen)]
+    warps = _distinct([start.fitted(rough, prior, 4, _ROUGH_NOISE) for start in starts])
+    warps = [warp.fitted(rough, prior, 6, _ROUGH_NOISE) for warp in warps[: 3 * _FINALISTS]]
+
+    perimeter = np.median(abs(np.diff(scan.points))) * len(scan.points) / rough.pixel
+    count = int(np.clip(perimeter / 1.3, _ROUGH_POINTS, _FINE_POINTS))
+    fine = Pairing.of(slide, scan, landmarks, count)
+    priors = [fine.prior(length) for length in _LENGTHS]
+    warps = [warp.fitted(fine, priors[2], 10) for warp in _distinct(warps)[:_FINALISTS]]
+    warps = _distinct(warps)
+    fits = [
+        Fit(tuple(warp.fitted(fine, prior, 8) for prior in priors))
+        for warp in warps
+        if warp.cost < warps[0].cost + _HOPELESS
+    ]
+    return [next(f for f in fits if f.best is w) for w in _distinct([f.best for f in fits])]
+
+
+def _starts(chosen: Orientation | None) -> list[Orientation]:
+    if chosen:
+        return [chosen]
+    angles = range(0, 360, _START_STEP_DEG)
+    return [Orientation(angle, mirrored) for mirrored in (False, True) for angle in angles]
+
+
+def _distinct(warps: list[Warp]) -> list[Warp]:
+    """The best warp of each orientation, best first."""
+    kept: list[Warp] = []
+    for warp in sorted(warps, key=lambda warp: warp.cost):
+        own = _orientation(warp)
+        if all(own.degrees_from(_orientation(other)) > _DISTINCT_DEG for other in kept):
+            kept.append(warp)
+    return kept
+
+
+def _turn(orientation: Orientation) -> complex:
+    angle = np.radians(orientation.angle_deg)
+    return complex(np.exp(-1j * angle if orientation.mirrored else 1j * angle))
+
+
+def _orientation(warp: Warp) -> Orientation:
+    angle = float(np.angle(warp.turn, deg=True))
+    return Orientation((-angle if warp.mirrored else angle) % 360, warp.mirrored)
