@@ -31,6 +31,17 @@ def reflection(before: Material, behind: Material, geometry: Geometry) -> Comple
     return np.asarray((near - far) / (near + far))
 
 
+def material_behind(before: Material, reflected: ComplexArray, geometry: Geometry) -> ComplexArray:
+    """The permittivity that gives a `reflection`.
+
+    Two do for p polarisation. This is the one whose refracted beam is within 45° of the normal.
+    """
+    squared = (admittance(before, geometry) * (1 - reflected) / (1 + reflected)) ** 2
+    if geometry.polarisation == "s":
+        return np.asarray(squared + sine_squared(geometry))
+    return np.asarray(squared * (1 + np.sqrt(1 - 4 * sine_squared(geometry) / squared)) / 2)
+
+
 def passage(
     material: Material,
     thickness_mm: FloatArray | float,
@@ -57,14 +68,30 @@ def film_reflection(
     return np.asarray((front + back) / (1 + front * back))
 
 
+def slab_faces(
+    material: Material,
+    round_trip: ComplexArray,
+    geometry: Geometry,
+    echoes: FloatArray | None = None,
+) -> ComplexArray:
+    """What a slab's two faces let through, with that many `echoes` (by default, all).
+
+    The slab lies between windows of the geometry's index.
+    """
+    bounce = reflection(geometry.window_index**2, material, geometry) ** 2
+    echo = bounce * round_trip
+    unrecorded = 0 if echoes is None else echo ** (echoes + 1)
+    return np.asarray((1 - bounce) * (1 - unrecorded) / (1 - echo))
+
+
 def slab_transmission(
     material: Material,
     thickness_mm: FloatArray | float,
     frequency_thz: FloatArray,
     geometry: Geometry,
+    echoes: FloatArray | None = None,
 ) -> ComplexArray:
-    """The field behind a free slab, with all its echoes, over the field without the slab."""
-    bounce = reflection(1.0, material, geometry) ** 2
+    """The field behind a slab, over the field behind as much air without faces."""
     crossing = passage(material, thickness_mm, frequency_thz, geometry)
     air = passage(1.0, thickness_mm, frequency_thz, geometry)
-    return np.asarray((1 - bounce) * crossing / (1 - bounce * crossing**2) / air)
+    return np.asarray(slab_faces(material, crossing**2, geometry, echoes) * crossing / air)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 from scipy.interpolate import CubicSpline
+from threadpoolctl import threadpool_limits
 
 from ..core import Measurement
 from ..core.arrays import BoolArray, ComplexArray, FloatArray, IntArray, TextArray
@@ -106,7 +107,8 @@ def make_scan(
         stream(seed, "tissue", patient), anatomy, pixel_mm, contrast, window, nodes_thz, geometry
     )
     blur(reflected, instrument.spot_mm / pixel_mm / nodes_thz.clip(min=1e-3))
-    pulses = scanner.scan(reflected, pixel_mm, stream(seed, "scanning", patient))
+    with threadpool_limits(1):  # its matrix products are too small to gain from threads
+        pulses = scanner.scan(reflected, pixel_mm, stream(seed, "scanning", patient))
     dead = stream(seed, "dead", patient).random(shape) < artefacts.dead_share
     pulses[dead] = 0
     name = f"p{patient:02d}"

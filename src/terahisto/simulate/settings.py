@@ -44,8 +44,8 @@ class Contrast:
     fat_in_fibrous : the largest share of fat that is mixed into fresh fibrous tissue
     """
 
-    fresh: float = 1.0
-    embedded: float = 1.0
+    fresh: float = 1.75
+    embedded: float = 0.85
     hard: bool = False
     index_spread: float = 0.04
     absorption_spread: float = 0.12
