@@ -15,6 +15,7 @@ from ..preprocess.bands import Bands
 from ..preprocess.levelling import levelled_bands
 from ..preprocess.standard import Standard
 from .spot import spot_width
+from .transfer import Transfer, TransferRows
 
 #: Standard deviations of the neighbourhoods, in pixels of the training scans.
 SCALES_PX = (0.9, 2.0, 4.5)
@@ -85,8 +86,6 @@ class ContextRows:
         self, points: Measurement, survey: Survey, wanted: BoolArray
     ) -> Iterator[FloatArray]:
         """A point is treated as the middle of a wide, even patch whose height is unknown."""
-        from .transfer import Transfer, TransferRows
-
         for rows in TransferRows(self.bands, self.standard).batches(points, survey, wanted):
             parts = Transfer.of(rows)
             own = np.hstack([parts.real, parts.imaginary]).astype(np.float32)

@@ -6,6 +6,7 @@ from scipy.special import erf
 from ..core.arrays import BoolArray, ComplexArray, FloatArray
 
 _LAGS = np.array([1, 2, 3, 4, 6])
+_EDGE_COSINES = np.cos(np.radians([15, 45, 75]))  # edges run in all directions
 _MOST_ROWS = 48
 _FLOORS_PX = np.array([0, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4])
 _SLOPES_PX_THZ = np.concatenate([[0], np.geomspace(0.1, 6, 31)])
@@ -35,12 +36,16 @@ def spot_width(ratio: ComplexArray, valid: BoolArray, frequency_thz: FloatArray)
     ).T
     widths = np.stack(np.meshgrid(_FLOORS_PX, _SLOPES_PX_THZ), axis=-1).reshape(-1, 2)
     spread = 2 * spot_sigma(widths, frequency_thz)[..., None] + 1e-3
-    expected = (
-        _LAGS * erf(_LAGS / spread) + spread * np.expm1(-((_LAGS / spread) ** 2)) / np.pi**0.5
-    )
+    expected = sum(_growth(_LAGS * cosine, spread) for cosine in _EDGE_COSINES)
     agreement = np.sum(_unit(expected) * _unit(measured), axis=-1)
     misfit = np.log(1 - agreement + 1e-5).sum(axis=-1)
     return np.asarray(widths[misfit.argmin()])
+
+
+def _growth(lags: FloatArray, spread: FloatArray) -> FloatArray:
+    return np.asarray(
+        lags * erf(lags / spread) + spread * np.expm1(-((lags / spread) ** 2)) / np.pi**0.5
+    )
 
 
 def _unit(curves: FloatArray) -> FloatArray:

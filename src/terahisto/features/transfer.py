@@ -8,7 +8,9 @@ import numpy as np
 
 from ..core import Measurement
 from ..core.arrays import BoolArray, ComplexArray, FloatArray
+from ..physics.echoes import window_echoes
 from ..preprocess import Survey
+from ..preprocess.arrival import sample_arrivals
 from ..preprocess.bands import Bands
 from ..preprocess.standard import Standard
 
@@ -48,33 +50,34 @@ class TransferRows:
     def batches(
         self, measurement: Measurement, survey: Survey, wanted: BoolArray
     ) -> Iterator[FloatArray]:
-        count = np.count_nonzero(wanted)
-        reference, reference_ps = self._references(measurement, survey, wanted)
-        arrival_ps = survey.arrival_ps[wanted]
+        time_ps, echoes = measurement.time_ps, window_echoes(measurement)
+        referenced = measurement.reference is not None
+        if referenced:
+            references, references_ps = self.bands.reference_spectra(measurement, echoes)
+        else:
+            references = self.standard.spectrum_for(measurement, survey)[None]
+            references_ps = np.zeros(1)
         thickness_mm = 0.0 if measurement.thickness_mm is None else measurement.thickness_mm
-        scalars = np.column_stack(
-            [
-                arrival_ps - reference_ps,
-                np.broadcast_to(thickness_mm, wanted.shape)[wanted],
-                np.full(count, measurement.reference is not None),
-            ]
-        )
-        stop = 0
+        thickness_mm = np.broadcast_to(thickness_mm, wanted.shape).ravel()
+        remaining = np.flatnonzero(wanted)
         for pulses in measurement.batches(wanted):
-            part = slice(stop, stop := stop + len(pulses))
-            spectra = self.bands.spectra(pulses, measurement.time_ps, arrival_ps[part])
-            ratio = self.bands.ratio(spectra, reference[part] if len(reference) > 1 else reference)
-            size = np.log(np.abs(ratio) + _FAINTEST)
-            yield np.hstack([ratio.real, ratio.imag, size, _phase(ratio), scalars[part]])
-
-    def _references(
-        self, measurement: Measurement, survey: Survey, wanted: BoolArray
-    ) -> tuple[ComplexArray, FloatArray]:
-        """One spectrum and arrival for all the wanted pulses, or one for each."""
-        if measurement.reference is None:
-            return self.standard.spectrum_for(measurement, survey)[None], np.zeros(1)
-        spectra, arrival_ps = self.bands.reference_spectra(measurement)
-        return (spectra[wanted], arrival_ps[wanted]) if len(spectra) > 1 else (spectra, arrival_ps)
+            indices, remaining = np.split(remaining, [len(pulses)])
+            own = indices if len(references) > 1 else [0]
+            arrival_ps = sample_arrivals(pulses, time_ps, echoes)
+            ratio = self.bands.ratio(
+                self.bands.spectra(pulses, time_ps, arrival_ps), references[own]
+            )
+            yield np.column_stack(
+                Transfer(
+                    ratio.real,
+                    ratio.imag,
+                    np.log(np.abs(ratio) + _FAINTEST),
+                    _phase(ratio),
+                    arrival_ps - references_ps[own],
+                    thickness_mm[indices],
+                    np.full(len(pulses), float(referenced)),
+                )
+            )
 
 
 def _phase(ratio: ComplexArray) -> FloatArray:

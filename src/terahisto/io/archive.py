@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core import InputError
 from .atomic import atomic_file
+from .zips import open_zip
 
-MAX_UNPACKED_BYTES = 2**31
 _INDEX = "model.json"
 
 
@@ -41,13 +40,7 @@ def write_archive(path: Path, contents: dict[str, Any]) -> None:
 
 def read_archive(path: Path) -> Any:
     """The contents given to `write_archive`, with lists in place of tuples."""
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        if size > MAX_UNPACKED_BYTES:
-            raise InputError(
-                f"{path} unpacks to {size:,} bytes, past the limit of {MAX_UNPACKED_BYTES:,} for "
-                "a model file. Train the model again."
-            )
+    with open_zip(path, "terahisto model file") as archive:
         unread = set(archive.namelist())
 
         def fetch(entry: dict[str, Any]) -> object:

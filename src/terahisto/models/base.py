@@ -13,8 +13,6 @@ from ..preprocess import Cohort, Survey
 from ..scoring import patient_folds
 from .novelty import Novelty
 
-_LEAST_PATIENTS = 3
-
 #: Nested dictionaries and lists of JSON values, NumPy arrays and bytes (ONNX graphs).
 State = dict[str, Any]
 
@@ -67,7 +65,7 @@ class Samples:
         Every training part holds two classes or more, and a test part only classes of those.
         """
         count = len(np.unique(self.patients))
-        if count < _LEAST_PATIENTS:
+        if count < 2:
             return []
         splits = [
             (train, test[np.isin(self.codes[test], self.codes[train])])

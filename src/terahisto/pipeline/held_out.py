@@ -42,12 +42,13 @@ def learn_decision(scorer: Scorer, training: Training, refines: bool) -> Decisio
     if not folds:
         limit = _UNTESTED_MARGIN * _usual(scorer.novelty.strangeness(samples.rows))
         return Decision(samples.classes, refines, limit)
+    calibrates = family.refits_cheaply and len(np.unique(samples.patients)) >= _FOLDS
     strangeness, probabilities = [], []
     for train, test in track(folds, "Calibrating"):
         part = samples.subset(train)
         inner = replace(scorer, novelty=family.novelty(scorer.featurizer, part))
         strangeness.append(inner.novelty.strangeness(samples.rows[test]))
-        if family.refits_cheaply:
+        if calibrates:
             inner = replace(inner, classifier=family.fit(scorer.featurizer, part, training.seed))
             every_class = np.zeros((len(test), len(samples.classes)))
             every_class[:, np.unique(samples.codes[train])] = (

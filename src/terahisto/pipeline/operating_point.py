@@ -12,7 +12,7 @@ _LEVELS = np.linspace(0, 1, 1001)
 
 @dataclass(frozen=True)
 class SensitivityCurve:
-    """For each sensitivity, the weight on the cancer classes that reached it on held-out patients."""
+    """For each sensitivity, the weight on cancer that reached it in held-out patients."""
 
     cancer: IntArray
     weights: FloatArray

@@ -55,7 +55,8 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     if not sound:
         raise InputError(
             f"{file} fails its self-check: it no longer predicts as it did when it was saved. "
-            f"Train it again, or install the versions it was made with: {model.training['versions']}."
+            "Train it again, or install the library versions that it was made with: "
+            f"{model.training['versions']}."
         )
     return model
 

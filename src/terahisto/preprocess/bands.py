@@ -9,8 +9,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..core import Measurement, gate
 from ..core.arrays import ComplexArray, FloatArray
 from ..core.spectra import fourier_basis, project
+from ..physics.echoes import Echoes
+from .arrival import sample_arrivals
 from .cohort import Cohort
-from .quality import survey_pulses
 
 _LOWEST_THZ = 0.1
 _SAFE_SHARE = 0.85  # of the usable band's top, where noise begins to tell
@@ -77,11 +78,11 @@ class Bands:
         return np.asarray(project(gated, basis) * turn.astype(np.complex64))
 
     def reference_spectra(
-        self, measurement: Measurement, later_ps: float = 0.0
+        self, measurement: Measurement, echoes: Echoes | None
     ) -> tuple[ComplexArray, FloatArray]:
         """The spectrum and the arrival of each of a measurement's references."""
         references, time_ps = measurement.references()
-        arrival_ps = survey_pulses(references, time_ps).arrival_ps + later_ps
+        arrival_ps = sample_arrivals(references, time_ps, echoes)
         return self.spectra(references, time_ps, arrival_ps), arrival_ps
 
     def ratio(self, spectra: ComplexArray, reference: ComplexArray) -> ComplexArray:

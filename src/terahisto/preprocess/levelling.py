@@ -8,15 +8,15 @@ from scipy import ndimage
 
 from ..core import Measurement
 from ..core.arrays import BoolArray, ComplexArray, FloatArray
-from ..core.surfaces import smooth_surface
 from ..core.empty_window import EmptyWindow, delayed, find_empty_window, match
+from ..core.surfaces import smooth_surface
+from ..physics.echoes import window_echoes
 from .bands import Bands
 from .quality import Survey
 from .standard import Standard
 
 _MOST_PIXELS = 16_000  # that the first pass looks at
 _SEARCH_BANDS = Bands(before_ps=3.0, after_ps=6.0, low_thz=0.2, top_thz=2.0, count=2)
-_SAME_ECHO_PS = 2.0
 _MOST_AIR_DELAY_PS = 0.3
 
 
@@ -48,14 +48,15 @@ def first_pass(scan: Measurement, found: Survey, bands: Bands, *, seek_window: b
     if not (looked_at & found.valid).any():
         stride, looked_at = 1, np.ones(scan.shape, bool)
     valid = found.valid[::stride, ::stride]
-    first_ps, echo_ps = _echo_times(scan, found)
+    echoes = window_echoes(scan)
+    echo_ps = echoes.inner_ps if echoes else _typical_arrival(found)
     spectra = np.zeros((*valid.shape, len(bands.frequency_thz)), np.complex64)
     spectra[valid] = np.concatenate(
         [bands.spectra(p, scan.time_ps, echo_ps) for p in scan.batches(looked_at & found.valid)]
     )
     reference, window = None, None
     if scan.reference is not None:
-        references, arrival_ps = bands.reference_spectra(scan, later_ps=echo_ps - first_ps)
+        references, arrival_ps = bands.reference_spectra(scan, echoes)
         reference = references[0]
     if seek_window:
         empty_like = None if scan.geometry.reference_kind == "mirror" else reference
@@ -113,13 +114,7 @@ def _own_tilt(first: FirstPass, template: ComplexArray, bands: Bands) -> FloatAr
     return smooth_surface(fit.delay_ps, strong, degree=1)
 
 
-def _echo_times(scan: Measurement, found: Survey) -> tuple[float, float]:
-    """When the first strong echo arrives, and when the sample's does.
-
-    A window's outer face answers first and alike everywhere; the sample's echo is the first
-    that differs between pixels.
-    """
+def _typical_arrival(found: Survey) -> float:
     heights = np.abs(found.peak)
     strong = found.valid & (heights >= 0.5 * np.quantile(heights[found.valid], 0.9))
-    first_ps = float(np.quantile(found.arrival_ps[strong], 0.5))
-    return first_ps, first_ps
+    return float(np.median(found.arrival_ps[strong]))

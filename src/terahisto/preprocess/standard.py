@@ -7,10 +7,12 @@ import numpy as np
 
 from ..core import Measurement
 from ..core.arrays import ComplexArray
+from ..physics.echoes import window_echoes
+from .arrival import sample_arrivals
 from .bands import Bands
 from .cohort import Cohort, profile
 from .gain import PeakRange
-from .quality import Survey, survey
+from .quality import Survey
 
 _MOST_PULSES = 40
 
@@ -55,7 +57,8 @@ class Standard:
 
 
 def _strongest(example: Measurement, bands: Bands) -> ComplexArray:
+    echoes = window_echoes(example)
     if example.reference is not None:
-        return np.asarray(bands.reference_spectra(example)[0][0])
-    pulse = np.asarray(example.pulses[-1:])
-    return np.asarray(bands.spectra(pulse, example.time_ps, survey(example).arrival_ps[-1])[0])
+        return np.asarray(bands.reference_spectra(example, echoes)[0][0])
+    pulse, time_ps = np.asarray(example.pulses[-1:]), example.time_ps
+    return np.asarray(bands.spectra(pulse, time_ps, sample_arrivals(pulse, time_ps, echoes))[0])

@@ -1,6 +1,9 @@
 """A blend of feature sets and classifiers, weighted by how each does on held-out patients."""
 
 from dataclasses import asdict, dataclass
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +14,14 @@ from .discriminant import Discriminant, Recipe
 from .views import View, views_for
 
 _RECIPES = (
-    Recipe("linear", 0.002),
-    Recipe("linear", 0.03),
-    Recipe("linear", 0.3),
+    Recipe("linear", 0.003),
+    Recipe("linear", 0.1),
     Recipe("quadratic", 0.01),
     Recipe("radial", 0.01),
 )
-_UNTUNED = Recipe("linear", 0.03)
-_UNTUNED_POWER = 0.25
-_FOLDS = 5
+_LEAST_PATIENTS = 3  # with fewer, an inner fold sees no difference between patients
+_UNTUNED_LOSSES = {"per mm": 0.5, "per delay": 0.52, "delay": 0.52, "shape": 0.6, "complex": 0.6}
+_FOLDS = 4
 _MOST_ROWS = 4000  # to compare candidates on
 _LEAST_COVERAGE = 0.8  # of each class's rows, for a view to be tried
 _TOLERANCE = 0.15  # a candidate whose loss is larger by this share gets 1/e of the weight
@@ -45,25 +47,16 @@ class Blend:
 
     @classmethod
     def of(cls, samples: Samples, seed: int) -> "Blend":
-        some = samples.subset(_spread_over_classes(samples.codes))
-        folds = some.inner_folds(_FOLDS, seed)
-        members: list[Member] = []
-        for view in views_for(samples.rows):
+        views = [view for view in views_for(samples.rows) if _covers(view, samples)]
+        trials = _best_trials(views, samples, seed) or [
+            _Trial(_untuned_loss(view), 1.0, view, recipe) for view in views for recipe in _RECIPES
+        ]
+        members = []
+        for loss, power, view, recipe in sorted(trials, key=attrgetter("loss")):
             applies = view.applies(samples.rows)
-            coverage = np.bincount(samples.codes, applies) / np.bincount(samples.codes)
-            if coverage.min() < _LEAST_COVERAGE:
-                continue
             features, codes = view.features(samples.rows[applies]), samples.codes[applies]
-            trials = _trials(view, some, folds) or [(1.0, _UNTUNED_POWER, _UNTUNED)]
-            members += [
-                Member(view, Discriminant.of(features, codes, recipe), power, loss)
-                for loss, power, recipe in trials
-            ]
-        members.sort(key=lambda member: member.loss)
-        kinds = [member.view.kind for member in members]
-        return cls(
-            tuple(m for i, m in enumerate(members) if kinds[:i].count(kinds[i]) < _KEPT_PER_KIND)
-        )
+            members.append(Member(view, Discriminant.of(features, codes, recipe), power, loss))
+        return cls(tuple(members))
 
     def weights(self, rows: FloatArray) -> FloatArray:
         """(rows, members)."""
@@ -71,7 +64,7 @@ class Blend:
         losses = np.where(applies, [member.loss for member in self.members], np.inf)
         least = losses.min(axis=1, keepdims=True)
         weights = np.exp((least - losses) / (_TOLERANCE * least.clip(0.05, 0.3)))
-        weights[weights < 0.02] = 0
+        weights[weights < 0.2] = 0
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def predict_proba(self, rows: FloatArray) -> FloatArray:
@@ -94,15 +87,38 @@ class Blend:
         )
 
 
-def _spread_over_classes(codes: IntArray) -> IntArray:
-    """At most about `_MOST_ROWS` indices, with every class among them."""
-    every = np.arange(0, len(codes), len(codes) // _MOST_ROWS + 1)
-    return np.union1d(every, np.unique(codes, return_index=True)[1])
+class _Trial(NamedTuple):
+    loss: float
+    power: float
+    view: View
+    recipe: Recipe
 
 
-def _trials(
-    view: View, samples: Samples, folds: list[tuple[IntArray, IntArray]]
-) -> list[tuple[float, float, Recipe]]:
+def _covers(view: View, samples: Samples) -> bool:
+    covered = np.bincount(samples.codes, view.applies(samples.rows))
+    return bool((covered >= _LEAST_COVERAGE * np.bincount(samples.codes)).all())
+
+
+def _untuned_loss(view: View) -> float:
+    """With nothing to test on, more physics and fewer features are taken to be better."""
+    return _UNTUNED_LOSSES[view.kind] + (0.006 * view.merged or 0.06)
+
+
+def _best_trials(views: list[View], samples: Samples, seed: int) -> list[_Trial]:
+    """The best few of each kind of view; none if the patients are too few to tell."""
+    if len(np.unique(samples.patients)) < _LEAST_PATIENTS:
+        return []
+    every = np.arange(0, len(samples.codes), len(samples.codes) // _MOST_ROWS + 1)
+    some = samples.subset(np.union1d(every, np.unique(samples.codes, return_index=True)[1]))
+    folds = some.inner_folds(_FOLDS, seed)
+    best = []
+    for _, alike in groupby(views, attrgetter("kind")):
+        trials = [trial for view in alike for trial in _trials(view, some, folds)]
+        best += sorted(trials, key=attrgetter("loss"))[:_KEPT_PER_KIND]
+    return best
+
+
+def _trials(view: View, samples: Samples, folds: list[tuple[IntArray, IntArray]]) -> list[_Trial]:
     """The held-out loss of each recipe on this view, at the power that suits it best."""
     usable = np.flatnonzero(view.applies(samples.rows))
     features, codes = view.features(samples.rows[usable]), samples.codes[usable]
@@ -122,5 +138,6 @@ def _trials(
     trials = []
     for recipe, held_out in zip(_RECIPES, scores[:, tested], strict=True):
         power = best_power(held_out, codes[tested])
-        trials.append((log_loss(softmax(power * held_out), codes[tested]), power, recipe))
+        loss = log_loss(softmax(power * held_out), codes[tested])
+        trials.append(_Trial(loss, power, view, recipe))
     return trials

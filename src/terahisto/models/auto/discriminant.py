@@ -10,6 +10,9 @@ from ..probability import softmax
 _CENTRES = 64
 _SPARE_AXES = 2  # that a quadratic fit keeps beyond those that part the class means
 _POOLED_ROWS = 10  # a class's own covariance counts as much as the pooled one at this size
+_WILD = 2.0  # times the median distance from the class's mean
+_LEAST_SPREAD = 0.003  # within classes, as a share of a column's whole spread
+_DEGREES = 10  # of Student's t: with Gaussian tails, one odd patient would set the temperature
 _FARTHEST = 1e4  # standard deviations; keeps wild rows finite
 
 
@@ -41,8 +44,8 @@ class Discriminant:
     def of(cls, rows: FloatArray, codes: IntArray, recipe: Recipe) -> "Discriminant":
         centre, total = rows.mean(axis=0), rows.std(axis=0)
         total = np.where(total > 1e-6 * np.abs(centre) + 1e-12, total, np.inf)
-        within = (rows - _class_means(rows, codes)[codes]).std(axis=0)
-        scale = np.minimum(np.hypot(within, 0.03 * total), 1e30)
+        within = _tamed_residuals(rows / total, codes).std(axis=0)
+        scale = np.minimum(total * np.hypot(within, _LEAST_SPREAD), 1e30)
         standard = (rows - centre) / scale
         bumps = np.empty((0, rows.shape[1]))
         if recipe.shape == "radial":
@@ -70,7 +73,9 @@ class Discriminant:
         standard = np.clip((rows - self.centre) / self.scale, -_FARTHEST, _FARTHEST)
         reduced = _expanded(standard, self.bumps) @ self.axes
         white = (reduced[None] - self.means[:, None]) @ self.whiteners
-        return np.asarray(self.offsets - 0.5 * np.sum(white**2, axis=-1).T)
+        squared = np.sum(white**2, axis=-1).T
+        exponent = (_DEGREES + white.shape[-1]) / 2
+        return np.asarray(self.offsets - exponent * np.log1p(squared / _DEGREES))
 
     def predict_proba(self, rows: FloatArray) -> FloatArray:
         return softmax(self.scores(rows))
@@ -79,6 +84,13 @@ class Discriminant:
 def _class_means(rows: FloatArray, codes: IntArray) -> FloatArray:
     members = np.eye(codes.max() + 1)[codes]
     return np.asarray(members.T @ rows / members.sum(axis=0)[:, None])
+
+
+def _tamed_residuals(rows: FloatArray, codes: IntArray) -> FloatArray:
+    """Rows less their class's mean, the wild ones shortened so that they do not swamp the rest."""
+    residuals = rows - _class_means(rows, codes)[codes]
+    lengths = np.linalg.norm(residuals, axis=1, keepdims=True) + 1e-30
+    return np.asarray(residuals * np.minimum(1, _WILD * np.median(lengths) / lengths))
 
 
 def _expanded(standard: FloatArray, bumps: FloatArray) -> FloatArray:
@@ -91,9 +103,9 @@ def _expanded(standard: FloatArray, bumps: FloatArray) -> FloatArray:
 def _parting_axes(rows: FloatArray, codes: IntArray, shrinkage: float, spare: int) -> FloatArray:
     """Axes of unit spread within classes: those that part the classes, then the widest others."""
     means = _class_means(rows, codes)
-    residuals = rows - means[codes]
+    residuals = _tamed_residuals(rows, codes)
     covariance = residuals.T @ residuals / len(rows)
-    floor = shrinkage * max(np.trace(covariance), 1e-3 * rows.var(axis=0).sum(), 1e-12)
+    floor = shrinkage * max(np.trace(covariance), 1e-6 * rows.var(axis=0).sum(), 1e-12)
     variances, directions = np.linalg.eigh(covariance)
     whitener = directions / np.sqrt(variances.clip(0) + floor / len(covariance))
     wanted = np.vstack([(means[1:] - means[0]) @ whitener, np.eye(len(covariance))[::-1][:spare]])

@@ -15,7 +15,7 @@ KINDS = {
     "per mm": "index and absorption per millimetre",
 }
 _LEAST_DELAY_PS = 0.2
-_COARSE_BANDS = 5
+_RESOLUTIONS = (0, 5, 2)
 _COARSE_SHARE = 0.75  # the top bands are the noisiest
 
 
@@ -25,13 +25,13 @@ class View:
 
     Attributes
     ----------
-    coarse : whether the bands are merged into a few
+    merged : into how many the bands are merged; 0 keeps them all
     referenced : whether delays count from a reference, or are absolute times
     arrivals_ps : without references, the absolute times that training saw
     """
 
     kind: str
-    coarse: bool
+    merged: int
     referenced: bool
     arrivals_ps: tuple[float, float]
 
@@ -65,9 +65,9 @@ class View:
 
     def _merged(self, bands: FloatArray) -> FloatArray:
         kept = int(_COARSE_SHARE * bands.shape[1])
-        if not self.coarse or kept <= _COARSE_BANDS:
+        if not self.merged or kept <= self.merged:
             return bands
-        groups = np.array_split(bands[:, :kept], _COARSE_BANDS, axis=1)
+        groups = np.array_split(bands[:, :kept], self.merged, axis=1)
         return np.column_stack([group.mean(axis=1) for group in groups])
 
 
@@ -78,4 +78,4 @@ def views_for(rows: FloatArray) -> list[View]:
     arrivals = parts.delay_ps[parts.referenced == referenced]
     slack = 0.25 * float(np.ptp(arrivals)) + 0.1
     seen = (float(arrivals.min()) - slack, float(arrivals.max()) + slack)
-    return [View(kind, coarse, referenced, seen) for kind in KINDS for coarse in (False, True)]
+    return [View(kind, merged, referenced, seen) for kind in KINDS for merged in _RESOLUTIONS]
