@@ -8,21 +8,22 @@ from pathlib import Path
 import numpy as np
 
 from ..core import InputError
-from .documents import parsing
+from .damage import reading
 from .drawings import Drawing
 from .geojson import geojson_drawing
 from .label_images import LabelMap, Legend, read_label_image
 from .regions import read_rectangles, read_regions
+from .tables import read_bytes
 
-_IMAGES = (".png", ".tif", ".tiff")
+IMAGE_SUFFIXES = (".png", ".tif", ".tiff")
 _OVERHANG = 0.25  # of a scan's side: how far a hand-drawn shape may reach past the frame
 
 
 def read_annotation(path: str | os.PathLike[str], legend: Legend, longest: int = 1024) -> LabelMap:
     """A slide's annotation, drawn at about `longest` pixels a side, whatever its own size."""
     path = Path(path)
-    if path.suffix.lower() in _IMAGES:
-        return read_label_image(path, legend, 2 * longest)
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return read_label_image(path, legend, longest)
     drawing = read_drawing(path, legend)
     low, high = drawing.bounds
     scale = max(float((high - low).max()), 1.0) / longest
@@ -32,7 +33,7 @@ def read_annotation(path: str | os.PathLike[str], legend: Legend, longest: int =
 
 def read_mask(path: Path, legend: Legend, shape: tuple[int, ...], scan: str) -> LabelMap:
     """An annotation that was made on the grid of the scan named `scan`."""
-    if path.suffix.lower() in _IMAGES:
+    if path.suffix.lower() in IMAGE_SUFFIXES:
         found = read_label_image(path, legend)
         _check_shape(path, found.codes.shape, shape, scan)
         return found
@@ -65,8 +66,8 @@ def read_drawing(path: Path, legend: Legend) -> Drawing:
             f"{path} is not an annotation. Use a label image (.png, .tif), GeoJSON, ImageJ ROIs "
             "(.roi, .zip), saved regions (.json) or a table of rectangles (.csv, .xlsx)."
         )
-    with parsing(path, "GeoJSON or saved regions"):
-        document = json.loads(path.read_bytes())
+    with reading(path, "GeoJSON or regions file"):
+        document = json.loads(read_bytes(path))
         if "terahisto" not in document:
             return geojson_drawing(document)
         regions, shape = read_regions(path)

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core import BACKGROUND
 from ..core.arrays import BoolArray, FloatArray
 from .label_images import LabelMap, Legend
+from .tables import fold
 
 _FARTHEST = 1e9
 
@@ -64,17 +66,17 @@ class Drawing:
 
         A name takes the spelling that the legend gives it.
         """
-        spelling = {label.casefold(): label for label in legend.values()}
-        spelling |= {str(key).casefold(): label for key, label in legend.items()}
+        spelling = {fold(label): label for label in (BACKGROUND, *legend.values())}
+        spelling |= {fold(str(key)): label for key, label in legend.items()}
         codes, names = np.zeros(shape, np.int32), [""]
         for drawn in sorted(self.shapes, key=lambda drawn: -drawn.area):
             name = " ".join(drawn.label.split())
-            name = spelling.setdefault(name.casefold(), name)
+            name = spelling.setdefault(fold(name), name)
             if name not in names[1:] and not name.endswith("*"):
                 names.append(name)
             box, inside = _fill([(ring - origin) / scale for ring in drawn.rings], shape)
             codes[box][inside] = 0 if name.endswith("*") else names.index(name, 1)
-        return LabelMap(codes, tuple(names), scale, origin)
+        return LabelMap(codes.astype(np.min_scalar_type(len(names))), tuple(names), scale, origin)
 
 
 def rectangle(x: float, y: float, width: float, height: float) -> FloatArray:

@@ -1,16 +1,17 @@
 """ImageJ ROI files, and the zips that its ROI Manager saves."""
 
 import re
-import zipfile
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 from roifile import ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
 from ..core.arrays import FloatArray
-from .documents import MOST_BYTES, parsing
+from .damage import reading
 from .drawings import Drawing, Shape, rectangle
 from .label_images import Legend
+from .tables import fold, read_bytes
+from .zips import open_zip
 
 _AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _AUTOMATIC_NAME = re.compile(r"\d{4,}(-\d+)+")
@@ -19,7 +20,7 @@ _COPY_NUMBER = re.compile(r"(?<=.)(-\d+)+$")
 
 def read_rois(path: Path, legend: Legend) -> Drawing:
     """The area ROIs of a file, each labelled by its group in the legend, or else by its name."""
-    with parsing(path, "ImageJ ROIs"):
+    with reading(path, "ImageJ ROI file"):
         rois = [(name, ImagejRoi.frombytes(data)) for name, data in _entries(path)]
         return Drawing(
             tuple(
@@ -33,22 +34,20 @@ def read_rois(path: Path, legend: Legend) -> Drawing:
 
 def _entries(path: Path) -> list[tuple[str, bytes]]:
     if path.suffix.lower() == ".roi":
-        return [(path.stem, path.read_bytes())]
-    with zipfile.ZipFile(path) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
-            raise ValueError(f"it unpacks to more than {MOST_BYTES >> 20} MB")
-        names = [PurePosixPath(name) for name in archive.namelist()]
+        return [(path.stem, read_bytes(path))]
+    with open_zip(path, "zip of ImageJ ROIs") as archive:
+        names = {name: PurePosixPath(name) for name in archive.namelist()}
         return [
-            (name.stem, archive.read(str(name)))
-            for name in names
-            if name.suffix.lower() == ".roi" and not name.name.startswith("._")
+            (member.stem, archive.read(name))
+            for name, member in names.items()
+            if member.suffix.lower() == ".roi" and not member.name.startswith("._")
         ]
 
 
 def _label(name: str, group: int, legend: Legend) -> str:
     if group and group in legend:
         return legend[group]
-    if name.casefold() in (str(known).casefold() for pair in legend.items() for known in pair):
+    if fold(name) in (fold(str(known)) for pair in legend.items() for known in pair):
         return name
     return "" if _AUTOMATIC_NAME.fullmatch(name) else _COPY_NUMBER.sub("", name)
 

@@ -57,7 +57,7 @@ def read_label_image(path: Path, legend: Legend, longest: int | None = None) -> 
     _report_lacking(path, legend, keys, place)
     labels = [legend.get(key, "") if key != 0 else "" for key in keys]
     names = ("", *sorted(set(labels) - {""}))
-    codes = np.array([*map(names.index, labels), 0], np.int32)
+    codes = np.array([*map(names.index, labels), 0], np.min_scalar_type(len(names)))
     return LabelMap(codes[place], names, scale)
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ..core.arrays import FloatArray
+from .coordinates import read_columns
 from .documents import reading_document, write_document
-from .numbers_table import read_columns
 
 
 def write_landmarks(path: str | os.PathLike[str], landmarks: FloatArray) -> None:

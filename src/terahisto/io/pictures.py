@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..core import InputError
+from ..core import InputError, limits
+from .damage import reading
 
 #: The most pixels that are decoded. A larger slide is read from a lower level of its pyramid.
 MOST_PIXELS = 150_000_000
+_SHRINK = "Export it downsampled, as a pyramidal TIFF, or as GeoJSON."
 
 
 def read_photo(path: Path, longest: int = 1600) -> NDArray[np.uint8]:
@@ -28,14 +30,8 @@ def open_picture(
     path: Path, longest: int | None, resampling: Image.Resampling
 ) -> tuple[Image.Image, float]:
     """The picture, at most `longest` pixels a side, and the file's pixels for each of its own."""
-    try:
+    with reading(path, "PNG, TIFF or JPEG image"):
         image, full = _pyramid_level(path, longest) or _whole(path)
-    except InputError:
-        raise
-    except Exception as error:  # decoders raise many kinds
-        raise InputError(
-            f"{path} cannot be read as an image ({error}). Export it again as PNG or TIFF."
-        ) from error
     step = ceil(max(image.size) / longest) if longest else 1
     scale = step * full / max(image.size)
     if step > 1:
@@ -47,12 +43,16 @@ def open_picture(
 
 def _whole(path: Path) -> tuple[Image.Image, int]:
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-        opened = Image.open(path, formats=("PNG", "TIFF", "JPEG"))
+        try:
+            opened = Image.open(path, formats=("PNG", "TIFF", "JPEG"))
+        except Image.DecompressionBombError:
+            raise InputError(f"{path} has over {MOST_PIXELS:,} pixels. {_SHRINK}") from None
         with opened:
             _check_size(path, opened.width, opened.height)
             if getattr(opened, "n_frames", 1) > 1 and opened.format != "MPO":
                 raise InputError(f"{path} is a stack of images. Save the one that is meant alone.")
-            return opened.copy(), max(opened.size)
+            opened.load()
+            return opened, max(opened.size)
 
 
 def _pyramid_level(path: Path, longest: int | None) -> tuple[Image.Image, int] | None:
@@ -75,8 +75,4 @@ def _pyramid_level(path: Path, longest: int | None) -> tuple[Image.Image, int] |
 
 
 def _check_size(path: Path, width: int, height: int) -> None:
-    if width * height > MOST_PIXELS:
-        raise InputError(
-            f"{path} has {width:,} × {height:,} pixels, past the limit of {MOST_PIXELS:,}. "
-            "Export it downsampled, as a pyramidal TIFF, or as GeoJSON."
-        )
+    limits.check_limit(path, "pixels", width * height, MOST_PIXELS, _SHRINK)

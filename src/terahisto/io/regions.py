@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from ..core import InputError
-from .documents import parsing, reading_document, write_document
+from .coordinates import read_columns
+from .damage import reading
+from .documents import reading_document, write_document
 from .drawings import Drawing, Shape, rectangle
-from .numbers_table import read_columns
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,6 @@ def read_rectangles(path: Path) -> Drawing:
             f"{path} has a rectangle without a label or a size. "
             "Give each a label, and a width and a height above 0."
         )
-    with parsing(path, "rectangles"):
+    with reading(path, "table of rectangles"):
         pairs = zip(labels, numbers, strict=True)
         return Drawing(tuple(Shape(label, (rectangle(*box),)) for label, box in pairs))

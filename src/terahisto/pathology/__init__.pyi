@@ -2,8 +2,8 @@ from .clearance import margins as margins
 from .findings import Focus as Focus
 from .findings import Margins as Margins
 from .findings import Stretch as Stretch
-from .outlines import outline as outline
 from .orientation import Orientation as Orientation
+from .outlines import outline as outline
 from .registration import Registration as Registration
 from .registration import morph as morph
 from .registration import register as register

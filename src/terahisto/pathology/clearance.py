@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from ..core import BACKGROUND, InputError, Prediction, cancer_classes, check_option
 from ..core.arrays import BoolArray, FloatArray, TextArray
+from ..core.errors import check_positive
 from .findings import STATES, Focus, Margins, Stretch
 from .masks import EIGHT_WAY, edges, from_nearest, on_frame, rim, without_specks
 
@@ -39,8 +40,7 @@ def margins(
     """
     if not prediction.is_scan:
         raise InputError(f"{prediction.name} holds points. Only a scan has margins.")
-    if not 0 < distance_mm < np.inf:
-        raise InputError(f"The margin distance is {distance_mm} mm. Give a positive number.")
+    check_positive("The margin distance", distance_mm)
     names = _cancer_names(prediction, cancer)
     specimen, doubtful = _specimen(prediction, outline)
     labelled = np.isin(prediction.labels, names)

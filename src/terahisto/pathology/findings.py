@@ -101,7 +101,9 @@ class Margins:
 
     def _finding(self) -> str:
         count = len(self.foci)
-        found = f"Cancer covers {self._area(self.area)} in {count} {'foci' if count > 1 else 'focus'}"
+        found = (
+            f"Cancer covers {self._area(self.area)} in {count} {'foci' if count > 1 else 'focus'}"
+        )
         text = found if count else "No pixel of the specimen is surely cancer"
         if self.doubtful_area:
             text += f"; {self._area(self.doubtful_area)}{' more' if count else ''} may be cancer"

@@ -192,9 +192,7 @@ def _misfit(fit: Fit, slide: Silhouette, scan: Silhouette) -> tuple[ComplexArray
     return places, slide.tree.query(as_pairs(fit(places)))[0]
 
 
-def _notes(
-    fit: Fit, slide: Silhouette, scan: Silhouette, marks: FloatArray
-) -> list[str]:
+def _notes(fit: Fit, slide: Silhouette, scan: Silhouette, marks: FloatArray) -> list[str]:
     """What went less well. A fit that failed is refused."""
     if fit.best.strain > _MOST_STRAIN and len(marks) < 3:
         raise InputError(

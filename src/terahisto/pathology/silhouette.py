@@ -67,7 +67,9 @@ class Silhouette:
         normals = tangents @ np.array([1, -1j])
         cut = on_frame(along / pixel - 0.5, mask.shape)
         bay = float(depth.max())
-        return cls(x + 1j * y, normals / abs(normals), cut, pixel, centre[::-1], bay, bool(tears.any()))
+        return cls(
+            x + 1j * y, normals / abs(normals), cut, pixel, centre[::-1], bay, bool(tears.any())
+        )
 
     @cached_property
     def tree(self) -> KDTree:

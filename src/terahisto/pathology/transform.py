@@ -91,7 +91,9 @@ class Transform:
         source, error_px = (np.array(content[name], float) for name in ("source", "error_px"))
         outline = np.array(content["outline"], bool)
         whole = outline.ndim == 2 and outline.any() and source.shape == (*error_px.shape, 2)
-        if not (whole and error_px.shape == outline.shape and np.isfinite(source.sum() + error_px.sum())):
+        if not (
+            whole and error_px.shape == outline.shape and np.isfinite(source.sum() + error_px.sum())
+        ):
             raise ValueError("its grids are incomplete")
         size = content["pixel_mm"]
         return cls(source, outline, error_px, size and (float(size[0]), float(size[1])))

@@ -161,7 +161,9 @@ class Warp:
         strain = np.sqrt((energy + _STRAIN_WEIGHT * _STRAIN**2) / (bends + _STRAIN_WEIGHT))
         freedom = max(weight.sum() - determined.sum(), 1.0)
         noise = self.noise * np.sqrt(_CORRELATED * np.sum((trust * left)[on_outline]) / freedom)
-        return Warp(self.prior, self.turn, self.mirrored, weights, covariance, strain, noise, cost / 2)
+        return Warp(
+            self.prior, self.turn, self.mirrored, weights, covariance, strain, noise, cost / 2
+        )
 
 
 def _demands(pairing: Pairing, landed: ComplexArray, noise: float) -> _Demands:
