@@ -68,7 +68,7 @@ def test_a_scan_plots_the_chosen_pixel_on_its_image_to_scale():
 
 def test_bad_pulses_do_not_stop_a_plot():
     pulses = np.array([PULSE, 0 * PULSE, np.nan * PULSE])
-    assert "pulse 2" in words(Measurement(pulses, TIME_PS).plot())
+    assert "pulse 3" in words(Measurement(pulses, TIME_PS).plot())
 
 
 def test_a_prediction_plots_the_layers_asked_for():

@@ -91,7 +91,8 @@ def prediction_layers(
     if pathology is not None:
         layers += [pathology_layer(pathology, prediction), errors_layer(pathology, prediction)]
     for name, values in prediction.layers.items():
-        layers.append(ValueLayer(name, np.where(prediction.valid, values, np.nan)))
+        if values.shape == prediction.shape:
+            layers.append(ValueLayer(name, np.where(prediction.valid, values, np.nan)))
     return layers
 
 

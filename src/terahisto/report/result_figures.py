@@ -1,6 +1,7 @@
 """Quick-look figures of a measurement and of a prediction."""
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,6 +14,7 @@ from .colours import GREYS, MUTED, SERIES
 from .figures import FULL_WIDTH, HALF_WIDTH, drawing, legend
 from .layers import ValueLayer, opening_layers, prediction_layers
 from .map_figures import draw_layer
+from .summaries import counted
 
 _MOST_PULSES = len(SERIES)
 _MOST_NAMED_BARS = 30
@@ -46,7 +48,8 @@ def measurement_figure(
             name = "reference" if measurement.reference.ndim == 1 else "first reference"
             style = {"label": name, "color": MUTED, "linestyle": ":"}
             _draw_pulse(axes[-2:], measurement.reference_time_ps, first, **style)
-        axes[-2].set(xlabel="Time (ps)", ylabel="Field", title="Pulse")
+        title = f"{len(traces)} of {counted(prod(measurement.shape), 'pulse')}"
+        axes[-2].set(xlabel="Time (ps)", ylabel="Field", title=title)
         axes[-1].set(xlabel="Frequency (THz)", ylabel="Power (dB)", title="Spectrum")
         legend(axes[-1], loc="upper left", bbox_to_anchor=(1, 1))
         figure.suptitle(measurement.name, x=0.005, ha="left")
@@ -77,8 +80,9 @@ def prediction_figure(
     names = layers or opening_layers(prediction, list(offered))
     for name in names:
         check_option("A layer", name, offered)
-    rows, columns = (len(names) + 1) // 2, min(len(names), 2)
-    size = (HALF_WIDTH * columns + 0.6, 3.4 * rows)
+    columns = 2 if len(names) == 4 else min(len(names), 3)
+    rows = -(-len(names) // columns)
+    size = (HALF_WIDTH * columns, 3.4 * rows)
     with drawing(rows, columns, simulated=prediction.simulated, size=size) as (figure, _):
         for axes in figure.axes[len(names) :]:
             axes.remove()
@@ -113,7 +117,7 @@ def _some_points(points: Measurement) -> list[tuple[str, FloatArray]]:
 
 
 def _point_names(points: Measurement | Prediction) -> Sequence[str]:
-    return points.pulse_names or [f"pulse {index}" for index in range(points.shape[0])]
+    return points.pulse_names or [f"pulse {index + 1}" for index in range(points.shape[0])]
 
 
 def _draw_pulse(axes: Sequence[Axes], time_ps: FloatArray, pulse: FloatArray, **style: str) -> None:

@@ -7,15 +7,16 @@ from ..core.geometry import GEOMETRY_FIELDS
 from .blocks import Cell, Facts, Table
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
+def counted(count: int, noun: str) -> str:
     """Such as "1 scan" or "1,200 pulses"."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    return f"{count:,} {noun if count == 1 else noun + 's'}"
 
 
-def geometry_text(geometry: Geometry) -> str:
-    """The set-up, and which parts of it nobody stated."""
+def geometry_text(geometry: Geometry, unstated: tuple[str, ...] | None = None) -> str:
+    """The set-up, and which parts of it nobody stated: by default, those that it lists itself."""
+    unstated = geometry.assumed if unstated is None else unstated
     shown = GEOMETRY_FIELDS if geometry.mode == "reflection" else ("mode", "reference_kind")
-    assumed = [name for name in shown if name in geometry.assumed]
+    assumed = [name for name in shown if name in unstated]
     if not assumed:
         return str(geometry)
     if len(assumed) == len(shown):

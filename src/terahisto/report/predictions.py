@@ -1,0 +1,86 @@
+"""Every output of a prediction run."""
+
+import json
+import os
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING
+
+import pandas as pd
+
+from .. import io
+from ..core import InputError
+from .findings import Findings
+from .output_names import OutputNames
+from .prediction_page import prediction_page
+from .results import Result
+from .specimens import specimen_frame
+
+if TYPE_CHECKING:
+    from ..pipeline import Model
+
+_FIRST_COLUMNS = ("file", "specimen", "pulse", "row", "column")
+_DECIMALS = 6
+
+
+def write_predictions(
+    folder: str | os.PathLike[str],
+    model: "Model",
+    results: Iterable[Result],
+    failures: Sequence[str] = (),
+    inputs: Iterable[str | os.PathLike[str]] = (),
+) -> Path:
+    """Write the report, tables, margins and maps, all or none, and return the report's path.
+
+    Parameters
+    ----------
+    results : taken one at a time, so a generator keeps memory small
+    failures : why other files gave no result; read last, so that generator may add to it
+    inputs : the files of the run, which no output may replace
+    """
+    paths = list(map(Path, inputs))
+    names, findings = OutputNames(paths), Findings()
+    with io.atomic_folder(folder, paths) as scratch, TemporaryFile(dir=scratch) as spool:
+        table = _PulseTable(spool)
+        for given in results:
+            result = given.named(names.name(given.prediction.name, given.path))
+            prediction = result.prediction
+            table.add(result)
+            findings.add(result)
+            if prediction.is_scan:
+                io.write_maps(scratch / "maps", names.stem(prediction.name), prediction)
+        if not findings.specimens:
+            raise InputError("\n".join(failures) or "There is nothing to predict. Give a file.")
+        io.write_table(scratch / "predictions.csv", table.frames())
+        io.write_table(scratch / "specimens.csv", specimen_frame([*findings.specimens.values()]))
+        if findings.margins:
+            margins = json.dumps([scan.to_dict() for scan in findings.margins], indent=1)
+            (scratch / "margins.json").write_text(margins, encoding="utf-8")
+        prediction_page(model, findings, failures).write(scratch / "report.html")
+    return Path(folder, "report.html")
+
+
+class _PulseTable:
+    """Each file's rows wait on disk until the columns of all files are known."""
+
+    def __init__(self, spool: IO[bytes]) -> None:
+        self._spool, self._count = spool, 0
+        self._columns: dict[str, None] = {}
+
+    def add(self, result: Result) -> None:
+        frame = result.prediction.to_frame()
+        frame = frame.round({f"p_{name}": _DECIMALS for name in result.prediction.classes})
+        frame["file"] = result.prediction.name
+        frame["specimen"] = result.specimen or result.prediction.name
+        self._columns |= dict.fromkeys(frame.columns)
+        self._count += 1
+        pickle.dump(frame, self._spool)
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        first = [name for name in _FIRST_COLUMNS if name in self._columns]
+        columns = list(dict.fromkeys([*first, *self._columns]))
+        self._spool.seek(0)
+        for _ in range(self._count):
+            yield pickle.load(self._spool).reindex(columns=columns)

@@ -1,0 +1,189 @@
+import json
+import pickle
+import subprocess
+import sys
+import weakref
+from dataclasses import replace
+from html import unescape
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from drawn_scans import CLASSES, drawn_codes, drawn_points, drawn_scan
+from headless import AWKWARD
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from terahisto import io
+from terahisto.core import InputError
+from terahisto.report import Result, findings, write_predictions
+from terahisto.report.output_names import OutputNames
+
+
+def described_model(classes=CLASSES):
+    """All that a report asks of a model."""
+    return SimpleNamespace(
+        name="drawn",
+        classes=classes,
+        description="Circles.",
+        notes=("A note on the model.",),
+        simulated=False,
+        calibrated=True,
+        training={"patients": 7},
+        geometry_for=lambda geometry: geometry,
+    )
+
+
+def written(folder, results, classes=CLASSES, **options):
+    path = write_predictions(folder, described_model(classes), results, **options)
+    return unescape(path.read_text(encoding="utf-8"))
+
+
+def scan_result(cancer_x_mm=8.0, name="scan.thz", **options):
+    return Result.of(*drawn_scan(drawn_codes(cancer_x_mm=cancer_x_mm), name=name), **options)
+
+
+def point_result(codes, name, specimen=None, status="ok", classes=("cancer", "fat")):
+    measurement, prediction = drawn_points(codes, classes, name=name)
+    prediction.status[:] = status
+    return Result.of(measurement, prediction, specimen=specimen)
+
+
+def test_a_scan_gives_every_output_and_the_drawn_margin(tmp_path):
+    html = written(tmp_path, [pickle.loads(pickle.dumps(scan_result()))])
+    (margins,) = json.loads((tmp_path / "margins.json").read_text(encoding="utf-8"))
+    assert margins["least_distance"] == pytest.approx(10 - 4 - 3, abs=0.5)
+    assert margins["summary"] in html
+    for words in ("(all assumed)", "Circles.", "A note on the model.", "For research only"):
+        assert words in html
+    pulses = pd.read_csv(tmp_path / "predictions.csv")
+    assert list(pulses)[:6] == ["file", "specimen", "row", "column", "label", "status"]
+    assert (pulses.label == np.array(CLASSES)[drawn_codes()[pulses.row, pulses.column]]).all()
+    assert len(pulses) == drawn_codes().size
+    (specimen,) = pd.read_csv(tmp_path / "specimens.csv").itertuples()
+    assert (specimen.label, specimen.cancer_foci) == ("fat", 1)
+    assert specimen.cancer_area_mm2 == pytest.approx(np.pi * 3**2, rel=0.05)
+    assert list((tmp_path / "maps").glob("scan*"))
+
+
+def test_several_scans_are_counted_by_their_worst_edge(tmp_path):
+    html = written(tmp_path, [scan_result(x, f"{x}.thz") for x in (3, 6, 12, 99)])
+    assert (
+        "finds cancer in 3 of 4 scans. In the imaged plane, the margin is involved in 1, "
+        "closer than 2 mm in 1, clear in 2."
+    ) in html
+
+
+def test_the_margin_and_the_cancer_classes_are_the_callers():
+    assert scan_result(margin_mm=4.0).margins.lengths["close"] > 0
+    assert scan_result(cancer=["fat"]).margins.lengths["involved"] > 50
+    with pytest.raises(InputError, match="Use one of: cancer, fat"):
+        Result.of(*drawn_points([0]), cancer=["tumour"])
+
+
+def test_without_a_background_class_the_edge_comes_from_the_pulses():
+    measurement, _ = drawn_scan()
+    _, prediction = drawn_scan((drawn_codes() != 1).astype(int), ("cancer", "fat"))
+    assert Result.of(measurement, prediction).margins.least_distance == pytest.approx(3, abs=0.5)
+
+
+def test_points_are_pooled_by_specimen_and_doubts_are_no_verdicts(tmp_path):
+    results = [
+        point_result([1], "a1.txt", "007"),
+        point_result([1, 1], "b.txt"),
+        point_result([0, 0, 0], "a2.txt", "007"),
+        point_result([0], "c.txt", status="unknown"),
+        point_result([0], "d.txt", status="invalid"),
+    ]
+    html = written(tmp_path, results, ("cancer", "fat"))
+    assert "Of 4 specimens, the model calls 1 cancer and is not sure of 2." in html
+    table = io.read_table(tmp_path / "specimens.csv").set_index("specimen")
+    assert list(table.status) == ["ok", "ok", "unknown", "invalid"]
+    assert list(table.loc["007", ["files", "label", "p_cancer"]]) == [
+        "a1.txt; a2.txt",
+        "cancer",
+        "0.7",
+    ]
+    assert {path.name for path in tmp_path.iterdir()} == {
+        *("report.html", "predictions.csv", "specimens.csv")
+    }
+
+
+def test_points_scans_and_layers_share_one_table(tmp_path):
+    measurement, prediction = drawn_scan()
+    layered = Result.of(measurement, replace(prediction, layers={"depth": np.ones((40, 60))}))
+    written(tmp_path, [point_result([1], "p.txt", classes=CLASSES), layered])
+    table = io.read_table(tmp_path / "predictions.csv")[["pulse", "row", "column", "depth"]]
+    assert table.iloc[[0, -1]].to_numpy().tolist() == [["1", "", "", ""], ["", "39", "59", "1.0"]]
+
+
+def test_files_of_one_name_keep_their_own_outputs(tmp_path):
+    paths = [tmp_path / day / "scan.thz" for day in ("day1", "day2")]
+    results = [scan_result(path=path) for path in (*paths, paths[0])]
+    written(tmp_path / "three", results, inputs=paths)
+    written(tmp_path / "one", results[:1])
+    names = list(io.read_table(tmp_path / "three" / "specimens.csv").specimen)
+    assert names == ["day1/scan.thz", "day2/scan.thz", "day1/scan.thz (2)"]
+    three, one = (len(list((tmp_path / run / "maps").iterdir())) for run in ("three", "one"))
+    assert three == 3 * one
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.lists(st.text("aA.-2/\\:* 癌", max_size=5) | st.sampled_from(AWKWARD), max_size=20))
+def test_stems_are_legal_and_distinct_whatever_the_letter_case(names):
+    stems = list(map(OutputNames([]).stem, names))
+    assert len({stem.casefold() for stem in stems}) == len(names)
+    assert all(stem and not set(stem) & set('<>:"/\\|?*. ') for stem in stems)
+
+
+def test_a_name_is_no_formula_in_a_table(tmp_path):
+    written(tmp_path, [point_result([0], "=1+1", "@x", classes=AWKWARD[1:])], AWKWARD[1:])
+    for name in ("predictions.csv", "specimens.csv"):
+        cells = pd.read_csv(tmp_path / name, dtype=str).iloc[0]
+        assert (cells["label"], cells["specimen"]) == ("'=1+1", "'@x")
+
+
+def test_results_are_let_go_one_by_one_and_late_failures_are_reported(tmp_path, monkeypatch):
+    monkeypatch.setattr(findings, "MOST_MAPS", 2)
+    failures, held = [], []
+
+    def results():
+        for number in range(4):
+            assert sum(array() is not None for array in held) <= 1
+            result = scan_result(name=f"{number}.thz")
+            held.append(weakref.ref(result.prediction.probabilities))
+            yield result
+        failures.append("late.thz is damaged.")
+
+    html = written(tmp_path, results(), failures=failures)
+    assert "late.thz is damaged." in html
+    assert "1 file gave no result" in html
+    assert html.count('<figure class="map"') == 2
+    assert "These are the first 2 scans" in html
+
+
+def test_a_note_names_its_file(tmp_path):
+    measurement, prediction = drawn_points([0], name="odd.txt")
+    odd = Result.of(measurement, replace(prediction, notes=("Its gain was corrected.",)))
+    html = written(tmp_path, [point_result([0], "a.txt"), odd], ("cancer", "fat"))
+    assert "odd.txt: Its gain was corrected." in html
+
+
+def test_nothing_is_written_without_a_result_or_over_an_input(tmp_path):
+    with pytest.raises(InputError, match="is damaged"):
+        written(tmp_path / "out", [], failures=["a.thz is damaged."])
+    mine = tmp_path / "predictions.csv"
+    mine.write_text("mine", encoding="utf-8")
+    with pytest.raises(InputError, match="is an input"):
+        written(tmp_path, [scan_result()], inputs=[mine])
+    assert list(tmp_path.iterdir()) == [mine]
+    assert mine.read_text(encoding="utf-8") == "mine"
+
+
+def test_the_report_of_a_prediction_loads_no_plotting_library():
+    code = (
+        "import sys; from terahisto.report import Result, write_predictions\n"
+        "sys.exit('matplotlib' in sys.modules or 'bokeh' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
