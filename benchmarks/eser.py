@@ -17,16 +17,18 @@ from terahisto.features.threads import thread_count
 PULSES = 5000
 
 
-def eser_by_pywavelets(pulses, wavelet, level):
+def eser_by_pywavelets(pulses, wavelet, level, entropy="paper"):
     nodes = pulses[:, None]
     for _ in range(level):
         nodes = np.concatenate(pywt.dwt(nodes, wavelet, mode="symmetric"), axis=1)
     power = np.square(nodes, out=nodes)
     energy = np.einsum("pbc->pb", power)
     power /= np.maximum(energy, 1e-30)[..., None]
-    share = np.maximum(np.square(power, out=power), 1e-30, out=power)
-    entropy = np.maximum(-np.einsum("pbc,pbc->pb", share, np.log(share)), 1e-12)
-    ratios = energy / entropy / np.einsum("ps,ps->p", pulses, pulses)[:, None]
+    share = np.maximum(
+        np.square(power, out=power) if entropy == "paper" else power, 1e-30, out=power
+    )
+    spread = np.maximum(-np.einsum("pbc,pbc->pb", share, np.log(share)), 1e-12)
+    ratios = energy / spread / np.einsum("ps,ps->p", pulses, pulses)[:, None]
     # Concatenating puts a node at its path with the bits reversed; paths are Gray-coded bands.
     order = [int(f"{band ^ band >> 1:0{level}b}"[::-1], 2) for band in range(2**level)]
     return ratios[:, order]

@@ -7,6 +7,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from terahisto import InputError
@@ -21,6 +22,7 @@ from terahisto.models.classical import (
 )
 from terahisto.models.classical.catalogue import PRESETS
 from terahisto.models.classical.components import Components
+from terahisto.models.classical.trees import Tree
 from terahisto.models.table import PAPER_CLASSIFIERS
 
 
@@ -97,6 +99,18 @@ def test_subspace_ensembles_average_scikit_learns_learners(ensemble, learner, to
     np.testing.assert_allclose(ensemble.predict_proba(rows), np.mean(each, axis=0), atol=tolerance)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_tree_on_one_column_is_scikit_learns(seed):
+    known, codes = clouds(80, columns=1, seed=seed)
+    known = known.round().astype(np.float32)  # ties, some of them between classes
+    tree = Tree.grown(known.T.copy(), known.T.argsort(), codes, np.random.RandomState(seed))
+    drawn = np.random.RandomState(seed).randint(80, size=80)
+    oracle = DecisionTreeClassifier().fit(known[drawn], codes[drawn])
+    rows = np.arange(-40, 60, 0.25, np.float32)[:, None]
+    np.testing.assert_allclose(tree.votes(rows), oracle.predict_proba(rows))
+    assert tree.limits[0] == oracle.tree_.threshold[0]
+
+
 @pytest.mark.parametrize("unit", [1.0, 1e-12])
 def test_bagged_trees_match_a_random_forest_in_any_unit(unit):
     (known, codes), (rows, _) = clouds(200), clouds(300, seed=1)
@@ -139,6 +153,13 @@ def test_components_agree_with_scikit_learn(shape):
     found, oracle = Components.of(rows, 8), PCA(8, svd_solver="full").fit(rows)
     np.testing.assert_allclose(found.scores(rows), oracle.transform(rows), atol=1e-9)
     np.testing.assert_allclose(found.weights, oracle.explained_variance_ratio_)
+
+
+def test_an_outlier_does_not_hide_the_other_components():
+    rows = clouds(30, columns=60)[0]
+    rows[0, 0] = 1e10
+    expected = PCA(8, svd_solver="full").fit(rows).explained_variance_ratio_
+    np.testing.assert_allclose(Components.of(rows, 8).weights, expected, rtol=1e-4)
 
 
 def test_components_stop_at_the_rank():

@@ -2,7 +2,6 @@
 
 from functools import cache
 
-
 import numpy as np
 import pywt
 from numpy.typing import ArrayLike

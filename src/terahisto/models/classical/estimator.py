@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ...core import InputError
+from ...core import check_count
 from ...core.arrays import FloatArray, IntArray
 from ..base import State
 
@@ -61,12 +61,6 @@ class PaperClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
         for name in self.learned:
             setattr(self, name, state[name])
         return self
-
-
-def check_count(name: str, value: object) -> None:
-    """Refuse a setting that is not a whole number of 1 or more."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
-        raise InputError(f"{name} cannot be {value!r}. Use a whole number of 1 or more.")
 
 
 def mean_and_scale(rows: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -1,6 +1,5 @@
 """The `eser-X` and `amplitude-X` models."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
@@ -8,25 +7,25 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...core import check_option, track
+from ...core import check_count, check_option, track
 from ...core.arrays import FloatArray
 from ...features.packets import ENTROPIES, checked_level, wavelet_filters
 from ...preprocess import Cohort, PulseWindow
 from ..base import Family, Samples, State
 from .catalogue import PRESETS, paper_classifier
 from .components import Components
-from .estimator import PaperClassifier, check_count
+from .estimator import PaperClassifier
 from .rows import AmplitudeRows, EserRows, EserSetting
-from .search import COMPONENT_COUNTS, WAVELETS, Validation, paper_levels, usable_counts
+from .search import WAVELETS, Validation, paper_levels
 
 #: The value of an option that is to be chosen by validation among the training patients.
 TUNE = "tune"
 _INNER_FOLDS = 5
-_LEAST_PATIENTS = 3
 _MOST_TUNING_ROWS = 600
+_TUNED = "Settings were chosen by patient-grouped inner validation."
+_UNTUNED = "There were too few patients to tune on, so the default settings were kept."
 
 R = TypeVar("R", AmplitudeRows, EserRows)
-logger = logging.getLogger("terahisto")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +35,10 @@ class Recipe:
     setting: EserSetting | None
     components: Components
     classifier: PaperClassifier
-    tuned: bool = False
+    note: str
 
     def predict_proba(self, rows: FloatArray, /) -> FloatArray:
-        features = self.setting(rows) if self.setting else rows
-        return self.classifier.probabilities(self.components.scores(features))
+        return self.classifier.probabilities(self.components.scores(_features(rows, self.setting)))
 
 
 @dataclass(frozen=True)
@@ -59,47 +57,38 @@ class _PaperFamily(Family[R, Recipe]):
 
     def fit(self, featurizer: R, samples: Samples, seed: int) -> Recipe:
         settings = self._settings_to_try(featurizer)
-        setting = settings[0]
-        count = PRESETS[self.classifier_name].components
-        count = int(self.components) if self.components and self.components != TUNE else count
-        tuned = len(settings) > 1 or self.components == TUNE
-        if tuned and len(set(samples.patients)) < _LEAST_PATIENTS:
-            logger.warning("There are too few patients to tune on, so the defaults are used.")
-            tuned = False
-        if tuned:
-            setting, count = self._tune(settings, count, samples, seed)
-        rows = setting(samples.rows) if setting else samples.rows
+        setting, count = settings[0], PRESETS[self.classifier_name].components
+        if self.components is not None and self.components != TUNE:
+            count = int(self.components)
+        asked = len(settings) > 1 or self.components == TUNE
+        validation = _inner_validation(samples, seed) if asked else None
+        if validation:
+            setting, count = self._tune(settings, count, validation)
+        rows = _features(samples.rows, setting)
         components = Components.of(rows, count)
         classifier = paper_classifier(self.classifier_name, seed)
         classifier.learn(components.scores(rows), samples.codes)
-        return Recipe(setting, components, classifier, tuned)
+        note = _TUNED if validation else _UNTUNED
+        return Recipe(setting, components, classifier, note if asked else "")
 
     def _settings_to_try(self, featurizer: R) -> Sequence[EserSetting | None]:
         """What may still be done to the rows before PCA, the default first."""
         return [None]
 
     def _tune(
-        self, settings: Sequence[EserSetting | None], count: int, samples: Samples, seed: int
+        self, settings: Sequence[EserSetting | None], count: int, validation: Validation
     ) -> tuple[EserSetting | None, int]:
         """The best setting at `count` components, then the best count if that is open too."""
-        used = np.sort(
-            np.random.default_rng(seed).permutation(len(samples.rows))[:_MOST_TUNING_ROWS]
+        name, given = self.classifier_name, validation.samples.rows
+        best = max(
+            track(settings, "Tuning"),
+            key=lambda setting: validation.merit(_features(given, setting), name, count),
         )
-        validation = Validation.by_patient(
-            samples.codes[used], samples.patients[used], len(samples.classes), _INNER_FOLDS, seed
-        )
-
-        def rows(setting: EserSetting | None) -> FloatArray:
-            return setting(samples.rows[used]) if setting else samples.rows[used]
-
-        def accuracy(setting: EserSetting | None, counts: Sequence[int]) -> FloatArray:
-            found = validation.probabilities(rows(setting), [self.classifier_name], counts)
-            return validation.accuracy(found[0])
-
-        best = max(track(settings, "Tuning"), key=lambda setting: accuracy(setting, [count])[0])
         if self.components == TUNE:
-            counts = usable_counts(COMPONENT_COUNTS, rows(best).shape[1], validation)
-            count = counts[accuracy(best, counts).argmax()]
+            rows = _features(given, best)
+            counts = validation.usable_counts(rows.shape[1])
+            accuracy = validation.accuracy(validation.probabilities(rows, [name], counts))
+            count = counts[accuracy.argmax()]
         return best, count
 
     def to_state(self, featurizer: R, classifier: Recipe) -> State:
@@ -108,20 +97,20 @@ class _PaperFamily(Family[R, Recipe]):
             "setting": classifier.setting and asdict(classifier.setting),
             "components": asdict(classifier.components),
             "classifier": classifier.classifier.to_state(),
-            "tuned": classifier.tuned,
+            "note": classifier.note,
         }
 
     def _recipe_from(self, state: State) -> Recipe:
         classifier = paper_classifier(self.classifier_name).restore(state["classifier"])
         components = Components(**state["components"])
-        return Recipe(_setting_from(state), components, classifier, state["tuned"])
+        return Recipe(_setting_from(state), components, classifier, state["note"])
 
     def _sentence(self, features: str, window: PulseWindow, recipe: Recipe) -> str:
         return (
             f"{features} of {'aligned' if window.align else 'unaligned'} pulses, reduced to "
             f"{len(recipe.components.axes)} principal components and classified by "
-            f"{PRESETS[self.classifier_name].summary}."
-        ) + (" Settings were chosen by patient-grouped inner validation." if recipe.tuned else "")
+            f"{PRESETS[self.classifier_name].summary}. {recipe.note}"
+        ).strip()
 
     @property
     def pixels_per_patient(self) -> int:
@@ -212,3 +201,14 @@ class EserFamily(_PaperFamily[EserRows]):
 
 def _setting_from(state: State) -> EserSetting | None:
     return EserSetting(**state["setting"]) if state["setting"] else None
+
+
+def _features(rows: FloatArray, setting: EserSetting | None) -> FloatArray:
+    return setting(rows) if setting else rows
+
+
+def _inner_validation(samples: Samples, seed: int) -> Validation | None:
+    drawn = np.random.default_rng(seed).permutation(len(samples.rows))[:_MOST_TUNING_ROWS]
+    some = samples.subset(np.sort(drawn))
+    splits = some.inner_folds(_INNER_FOLDS, seed)
+    return Validation(some, splits, seed) if splits else None

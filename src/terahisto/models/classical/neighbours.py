@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core import InputError, check_option
+from ...core import InputError, check_count, check_option
 from ...core.arrays import FloatArray, IntArray
 from ...features.lanes import VECTOR_BYTES, filled, if_above, load, store, width
 from ...features.threads import in_threads, kernel
-from .estimator import PaperClassifier, check_count, mean_and_scale, random_halves
+from .estimator import PaperClassifier, mean_and_scale, random_halves
 
 _METRICS = ("euclidean", "cosine", "cubic")
 _DIFFERENCES_PER_SHARE = 2**24

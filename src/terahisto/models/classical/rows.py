@@ -24,6 +24,10 @@ class EserSetting:
     def __call__(self, pulses: FloatArray) -> FloatArray:
         return eser(pulses, **asdict(self))
 
+    def centres_thz(self, step_ps: float) -> FloatArray:
+        """The middle of each band."""
+        return (np.arange(2**self.level) + 0.5) / (2 ** (self.level + 1) * step_ps)
+
     def __str__(self) -> str:
         entropy = "the paper's" if self.entropy == "paper" else "Shannon's"
         name = "log-ESER" if self.log else "ESER"

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import FloatArray, IntArray, TextArray
+from ...core.arrays import FloatArray
 from ...features.packets import deepest_level
-from ...scoring import Split, patient_folds
+from ...scoring import Split
+from ..base import Samples
 from .catalogue import paper_classifier
 from .components import Components
 
 WAVELETS = tuple(f"db{order}" for order in range(1, 11))
-COMPONENT_COUNTS = (1, 2, 3, 5, 10, 15, 20, 30, 40, 50, 75, 100)
+_COMPONENT_COUNTS = (1, 2, 3, 5, 10, 15, 20, 30, 40, 50, 75, 100)
 _LEVELS = range(3, 11)
 
 
@@ -25,39 +26,35 @@ def paper_levels(samples: int) -> tuple[int, ...]:
 class Validation:
     """Labelled rows, split into folds. Each fold fits its own PCA and classifier."""
 
-    codes: IntArray
-    classes: int
+    samples: Samples
     splits: Sequence[Split]
     seed: int
-
-    @classmethod
-    def by_patient(
-        cls, codes: IntArray, patients: TextArray, classes: int, folds: int, seed: int
-    ) -> "Validation":
-        """With `folds` folds, or one for each patient if there are fewer."""
-        folds = min(folds, len(set(patients)))
-        return cls(codes, classes, patient_folds(codes, patients, folds, seed), seed)
 
     def probabilities(
         self, rows: FloatArray, classifiers: Sequence[str], counts: Sequence[int]
     ) -> FloatArray:
         """(classifiers, counts, rows, classes), each row scored by the fold that left it out."""
-        found = np.zeros((len(classifiers), len(counts), len(rows), self.classes))
+        found = np.zeros((len(classifiers), len(counts), len(rows), len(self.samples.classes)))
         for train, test in self.splits:
             scores = Components.of(rows[train], max(counts)).scores(rows)
             for i, j in np.ndindex(found.shape[:2]):
                 leading = scores[:, : counts[j]]
                 model = paper_classifier(classifiers[i], self.seed)
-                model.learn(leading[train], self.codes[train])
+                model.learn(leading[train], self.samples.codes[train])
                 found[i, j, test[:, None], model.classes_] = model.probabilities(leading[test])
         return found
 
     def accuracy(self, probabilities: FloatArray) -> FloatArray:
-        """The share of rows that are right, the paper's criterion."""
-        return np.asarray(np.mean(probabilities.argmax(axis=-1) == self.codes, axis=-1))
+        """The share of the tested rows that are right, the paper's criterion."""
+        tested = np.concatenate([test for _, test in self.splits])
+        right = probabilities.argmax(axis=-1) == self.samples.codes
+        return np.asarray(right[..., tested].mean(axis=-1))
 
+    def merit(self, rows: FloatArray, classifier: str, count: int) -> float:
+        """The accuracy of one classifier on `count` components of `rows`."""
+        return float(self.accuracy(self.probabilities(rows, [classifier], [count])[0, 0]))
 
-def usable_counts(counts: Sequence[int], columns: int, validation: Validation) -> tuple[int, ...]:
-    """`counts`, capped at the components that every fold can have."""
-    most = max(1, min(columns, *(len(train) - 1 for train, _ in validation.splits)))
-    return tuple(sorted({min(count, most) for count in counts}))
+    def usable_counts(self, columns: int) -> tuple[int, ...]:
+        """The numbers of components to try, capped at what every fold can have."""
+        most = max(1, min(columns, *(len(train) - 1 for train, _ in self.splits)))
+        return tuple(sorted({min(count, most) for count in _COMPONENT_COUNTS}))

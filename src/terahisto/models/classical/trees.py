@@ -1,20 +1,46 @@
 """Bagged decision trees, kept as an ONNX graph in the model file."""
 
 from collections import defaultdict
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn import config_context
-from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_random_state
 
+from ...core import check_count
 from ...core.arrays import FloatArray, IntArray
 from ..base import State
 from ..graphs import Graph
-from .estimator import PaperClassifier, check_count, mean_and_scale
+from .estimator import PaperClassifier, mean_and_scale
+from .tree_kernel import find_leaves, grow
 
 _ONNX_IR_VERSION = 8
 _ONNX_OPSETS = {"": 17, "ai.onnx.ml": 3}
+
+
+class Tree(NamedTuple):
+    """The arrays that `tree_kernel` describes, with each node's class shares."""
+
+    links: IntArray
+    limits: FloatArray
+    shares: FloatArray
+
+    @classmethod
+    def grown(cls, columns: FloatArray, ranked: IntArray, codes: IntArray, random: Any) -> "Tree":
+        """From a bootstrap sample, given each column's rows in rising order."""
+        count = len(codes)
+        draws = np.bincount(random.randint(count, size=count), minlength=count)
+        drawn = ranked[draws[ranked] > 0].reshape(len(columns), -1)
+        chance = random.random_sample(2 * count + len(columns))
+        links, limits = np.zeros((2 * count, 2), np.intp), np.zeros(2 * count, np.float32)
+        counts = np.zeros((2 * count, codes.max() + 1))
+        size = grow(columns, drawn, codes, draws, chance, links, limits, counts)
+        shares = counts[:size] / counts[:size].sum(axis=1, keepdims=True)
+        return cls(links[:size].copy(), limits[:size].copy(), shares)
+
+    def votes(self, rows: FloatArray) -> FloatArray:
+        leaves = np.zeros(len(rows), np.intp)
+        find_leaves(rows, self.links, self.limits, leaves)
+        return self.shares[leaves]
 
 
 class BaggedTrees(PaperClassifier):
@@ -30,20 +56,15 @@ class BaggedTrees(PaperClassifier):
         check_count("learners", self.learners)
         random = check_random_state(self.random_state)
         self.mean_, self.scale_ = mean_and_scale(rows)
-        scaled = self._scaled(rows)
+        columns = np.ascontiguousarray(self._scaled(rows).T)
+        ranked = columns.argsort(axis=1)
+        self.trees_ = [Tree.grown(columns, ranked, codes, random) for _ in range(self.learners)]
         self.graph_: Graph | None = None
-        self.trees_ = []
-        # RandomForestClassifier grows the same trees, but on small studies spends longer checking.
-        with config_context(skip_parameter_validation=True, assume_finite=True):
-            for _ in range(self.learners):
-                drawn = np.bincount(random.randint(len(rows), size=len(rows)), minlength=len(rows))
-                tree = DecisionTreeClassifier(max_features="sqrt", random_state=random)
-                self.trees_.append(tree.fit(scaled, codes, drawn.astype(float), check_input=False))
 
     def probabilities(self, rows: FloatArray) -> FloatArray:
         scaled = self._scaled(rows)
         if self.graph_ is None:
-            votes = sum(tree.predict_proba(scaled, check_input=False) for tree in self.trees_)
+            votes = sum((tree.votes(scaled) for tree in self.trees_), np.zeros(()))
         else:
             votes = self.graph_(scaled).astype(float)
         return np.asarray(votes / np.sum(votes, axis=1, keepdims=True))
@@ -57,18 +78,18 @@ class BaggedTrees(PaperClassifier):
         return super().restore(state)
 
     def _scaled(self, rows: FloatArray) -> FloatArray:
-        """Standardised, since a tree takes values within 10⁻⁷ as equal, whatever their unit."""
+        """In the graph's single precision, standardised so that no unit or offset strains it."""
         largest = np.finfo(np.float32).max
-        return np.clip((rows - self.mean_) / self.scale_, -largest, largest).astype(np.float32)
+        return np.clip((rows - self.mean_) / self.scale_, -largest, largest).astype(np.float32, "C")
 
 
-def _as_graph(trees: list[DecisionTreeClassifier], columns: int, classes: int) -> Graph:
+def _as_graph(trees: list[Tree], columns: int, classes: int) -> Graph:
     """A graph that sums the trees' class shares."""
     from onnx import TensorProto, helper
 
     lists: dict[str, list[Any]] = defaultdict(list)
     for number, tree in enumerate(trees):
-        for name, values in _node_attributes(tree.tree_, number).items():
+        for name, values in _node_attributes(tree, number).items():
             lists[name] += values.tolist()
     ensemble = helper.make_node(
         "TreeEnsembleRegressor",
@@ -91,23 +112,19 @@ def _as_graph(trees: list[DecisionTreeClassifier], columns: int, classes: int) -
     return Graph(model.SerializeToString())
 
 
-def _node_attributes(tree: Any, number: int) -> dict[str, Any]:
-    is_leaf = tree.children_left < 0
-    shares = tree.value[:, 0]
-    leaves, targets = np.nonzero(shares * is_leaf[:, None])
-    # Rounded down, a single-precision threshold sends every single-precision value the same way.
-    nearest = tree.threshold.astype(np.float32)
-    thresholds = np.where(nearest > tree.threshold, np.nextafter(nearest, -np.inf), nearest)
+def _node_attributes(tree: Tree, number: int) -> dict[str, Any]:
+    columns, left = tree.links.T
+    leaves, targets = np.nonzero(tree.shares * (left == 0)[:, None])
     return {
-        "nodes_treeids": np.full(tree.node_count, number),
-        "nodes_nodeids": np.arange(tree.node_count),
-        "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_LEQ"),
-        "nodes_featureids": tree.feature.clip(0),
-        "nodes_values": thresholds,
-        "nodes_truenodeids": tree.children_left.clip(0),
-        "nodes_falsenodeids": tree.children_right.clip(0),
+        "nodes_treeids": np.full(len(left), number),
+        "nodes_nodeids": np.arange(len(left)),
+        "nodes_modes": np.where(left, "BRANCH_LEQ", "LEAF"),
+        "nodes_featureids": columns,
+        "nodes_values": tree.limits,
+        "nodes_truenodeids": left,
+        "nodes_falsenodeids": np.where(left, left + 1, 0),
         "target_treeids": np.full(len(leaves), number),
         "target_nodeids": leaves,
         "target_ids": targets,
-        "target_weights": shares[leaves, targets],
+        "target_weights": tree.shares[leaves, targets],
     }
