@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import chain, islice
+from math import log2
 from time import perf_counter
 
 import numpy as np
@@ -103,4 +104,4 @@ def _colour_limit(cohort: Cohort, window: PulseWindow, size: int) -> float:
     by_height = pulses[np.argsort(np.abs(pulses).max(axis=1), kind="stable")]
     chosen = by_height[:: len(pulses) // _LIMIT_EXAMPLES + 1]
     tops = [wsst(pulse, window.step_ps, bins=size).max() for pulse in chosen]
-    return float(PAPER_LIMIT * 2 ** np.rint(np.log2(np.quantile(tops, _UNSATURATED) / PAPER_LIMIT)))
+    return PAPER_LIMIT * 2.0 ** round(log2(np.quantile(tops, _UNSATURATED) / PAPER_LIMIT))

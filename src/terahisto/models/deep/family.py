@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ...core import InputError, check_count, check_option, check_positive, require_extra
 from ...core.arrays import FloatArray, IntArray
@@ -135,7 +136,8 @@ class DeepFamily(Family[Imager | Encoder, Network[H]]):
     def fit(self, featurizer: Imager | Encoder, samples: Samples, seed: int) -> Network[H]:
         train, validation = validation_split(samples, self.validation_share, seed)
         if isinstance(featurizer, Encoder):
-            return Network(self.frozen_head(samples, train, validation, seed))
+            with threadpool_limits(1):  # for so small a head, threads only wait on each other
+                return Network(self.frozen_head(samples, train, validation, seed))
         return self._fine_tuned(featurizer, samples, train, validation, seed)
 
     def to_state(self, featurizer: Imager | Encoder, classifier: Network[H]) -> State:
