@@ -19,7 +19,7 @@ def test_errors_tell_missed_cancer_from_false_cancer():
     prediction.status[0, 5] = "invalid"
     truth = np.array([["cancer", "cancer", "fat", "background", "", "cancer"]])
     assert [name for name, _ in shown(prediction, "Errors", pathology=truth)] == [
-        *("right", "cancer missed", "false cancer", "other error", "unlabelled", "invalid pulse")
+        *("right", "cancer missed", "false cancer", "other error", "unlabelled", "invalid")
     ]
 
 

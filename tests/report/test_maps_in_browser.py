@@ -91,7 +91,7 @@ def test_pointing_shows_the_pixels_values(page):
         "Errors": "false cancer",
     }
     page.mouse.move(*place(page, DEAD, panel=3))
-    assert (readout(page)["Tissue"], readout(page)["Probability of fat"]) == ("invalid pulse", "–")
+    assert (readout(page)["Tissue"], readout(page)["Probability of fat"]) == ("invalid", "–")
     page.mouse.move(0, 0)
     expect(page.locator(".readout")).to_be_hidden()
 
@@ -182,6 +182,16 @@ def test_the_policy_stops_a_request(page, tab, tmp_path):
     assert outcome == "stopped"
     assert "Content Security Policy" in tab.errors.pop()
     tab.requests.clear()
+
+
+def test_only_scrolling_with_control_zooms(page):
+    page.mouse.move(*place(page, CANCER))
+    page.mouse.wheel(0, -200)
+    page.screenshot()  # waits for the next frame
+    expect(page.locator(".zoomed")).to_have_count(0)
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -200)
+    expect(page.locator(".zoomed")).to_have_count(1)
 
 
 def test_a_narrow_window_needs_no_sideways_scrolling(page):

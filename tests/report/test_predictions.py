@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import subprocess
 import sys
 import weakref
@@ -73,6 +74,23 @@ def test_several_scans_are_counted_by_their_worst_edge(tmp_path):
         "finds cancer in 3 of 4 scans. In the imaged plane, the margin is involved in 1, "
         "closer than 2 mm in 1, clear in 2."
     ) in html
+
+
+@pytest.mark.parametrize("classes", [CLASSES, ("tumour", "fat"), ("glass", "resin")])
+@pytest.mark.parametrize("pixel_mm", [(0.6, 0.4), None])
+def test_scans_with_nothing_to_judge_are_never_called_clear(tmp_path, classes, pixel_mm):
+    results = []
+    for shape, status in [((1, 1), "ok"), ((9, 9), "invalid"), ((9, 9), "unknown")]:
+        measurement, prediction = drawn_scan(np.ones(shape, int), classes, pixel_mm)
+        prediction.status[:] = status
+        if status == "invalid":
+            measurement.pulses[:] = np.nan
+        results.append(Result.of(measurement, prediction))
+    text = re.sub(
+        r"<(script|style).*?</\1>|<.*?>", " ", written(tmp_path, results, classes), flags=re.S
+    )
+    assert "not assessable" in text
+    assert not re.search(r"\b(clear|nan|None)\b", text)
 
 
 def test_the_margin_and_the_cancer_classes_are_the_callers():

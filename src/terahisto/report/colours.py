@@ -14,7 +14,7 @@ STATUS_COLOURS = {
 }
 UNLABELLED = "#ffffff"
 ERROR_COLOURS = {
-    "right": "#dfe5ea",
+    "right": "#cdd6df",
     "cancer missed": "#882255",
     "false cancer": "#e69f00",
     "other error": "#56b4e9",

@@ -106,12 +106,16 @@ def legend(
     `entries` maps names to artists or colours. By default, it is all that was given a `label`.
     """
     if entries is None:
-        entries = {
-            str(artist.get_label()): artist
+        drawn: list[Any] = [
+            artist
             for axes in (owner.axes if isinstance(owner, Figure) else [owner])
             for artist in (*axes.lines, *axes.collections, *axes.patches, *axes.containers)
-            if not _AUTOMATIC_LABEL.fullmatch(str(artist.get_label() or ""))
-        }  # type: ignore[misc]
+        ]
+        entries = {
+            artist.get_label(): artist
+            for artist in drawn
+            if not _AUTOMATIC_LABEL.fullmatch(artist.get_label() or "")
+        }
     handles = [Patch(facecolor=v) if isinstance(v, str) else v for v in entries.values()]
     box = owner.legend(handles, ["name"] * len(handles), **options)
     for text, name in zip(box.get_texts(), entries, strict=True):

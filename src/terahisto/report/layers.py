@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core import Prediction, cancer_classes, class_colours
+from ..core import BACKGROUND, Prediction, cancer_classes, class_colours
 from ..core.arrays import FloatArray, IntArray, TextArray
 from ..core.prediction import STATUSES
 from .colours import ERROR_COLOURS, GREYS, STATUS_COLOURS, UNLABELLED, VIRIDIS
@@ -17,8 +17,8 @@ POWER, TISSUE, STATUS, PATHOLOGY, ERRORS = (
     "Pathology",
     "Errors",
 )
-_INVALID = ("invalid pulse", STATUS_COLOURS["invalid"])
-_UNKNOWN = ("unlike the training data", STATUS_COLOURS["unknown"])
+_INVALID = ("invalid", STATUS_COLOURS["invalid"])
+_UNKNOWN = ("unknown", STATUS_COLOURS["unknown"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class ClassLayer:
     @property
     def present(self) -> list[tuple[str, str]]:
         """The entries of `key` that occur."""
-        return [self.key[code] for code in np.flatnonzero(np.bincount(self.codes.ravel()))]
+        return [self.key[code] for code in np.flatnonzero(np.bincount(self.codes.ravel())).tolist()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,10 +151,11 @@ def pathology_layer(pathology: TextArray, prediction: Prediction) -> ClassLayer:
 def errors_layer(pathology: TextArray, prediction: Prediction) -> ClassLayer:
     cancers = cancer_classes([*prediction.classes, *np.unique(pathology).tolist()])
     is_cancer, called_cancer = np.isin(pathology, cancers), np.isin(prediction.labels, cancers)
-    key = [("unlabelled", UNLABELLED), _INVALID, *ERROR_COLOURS.items()]
+    key = [("unlabelled", UNLABELLED), _INVALID, (BACKGROUND, "#f4f4f4"), *ERROR_COLOURS.items()]
     cases = [
         pathology == "",
         ~prediction.valid,
+        (pathology == BACKGROUND) & (prediction.labels == BACKGROUND),
         pathology == prediction.labels,
         is_cancer & ~called_cancer,
         called_cancer & ~is_cancer,

@@ -23,6 +23,6 @@ def draw_layer(axes: Axes, layer: Layer, pixel_mm: tuple[float, float] | None = 
         legend(axes, dict(layer.present), loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
         return
     ramp = LinearSegmentedColormap.from_list(layer.name, list(layer.ramp))
-    ramp = ramp.with_extremes(bad=STATUS_COLOURS["invalid"])
-    image = axes.imshow(layer.values, cmap=ramp, clim=layer.span, extent=extent)
+    colour_map = ramp.with_extremes(bad=STATUS_COLOURS["invalid"])
+    image = axes.imshow(layer.values, cmap=colour_map, clim=layer.span, extent=extent)
     axes.figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.05, 1)))

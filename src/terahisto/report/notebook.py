@@ -10,10 +10,8 @@ from .summaries import class_table, measurement_facts
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from ..core.shown import Shown
 
-
-def plot(shown: "Shown", **options: Any) -> "Figure":
+def plot(shown: Any, **options: Any) -> "Figure":
     """The figure of `measurement_figure`, `prediction_figure` or an evaluation's overview."""
     from .result_figures import measurement_figure, prediction_figure
 
@@ -26,7 +24,7 @@ def plot(shown: "Shown", **options: Any) -> "Figure":
     return overview_figure(shown, **options)
 
 
-def summary_html(shown: "Shown") -> str:
+def summary_html(shown: Any) -> str:
     """A fragment without scripts, whose style reaches nothing else in the notebook."""
     blocks: list[Block]
     if isinstance(shown, Measurement):

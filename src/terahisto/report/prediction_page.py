@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ..core.wording import counted
 from .blocks import Block, Cell, Facts, Headline, Notice, Prose, Section, Table
 from .findings import Findings
 from .page import Page
 from .specimens import MOST_ROWS, verdict_headline, verdict_table
-from .summaries import counted, geometry_text
+from .summaries import geometry_text
 
 if TYPE_CHECKING:
     from ..pathology import Margins
@@ -40,10 +41,12 @@ def _scans(findings: Findings) -> list[Block]:
         return [Headline(findings.margins[0].summary), picture, *details]
     maps: list[Block] = []
     for margins, (picture, details) in zip(findings.margins, findings.scans, strict=False):
-        more = Section("Margins and tissues", details, folded=True)
-        maps.append(Section(margins.name, [Prose(margins.summary), picture, more]))
-    if len(findings.margins) > len(maps):
-        maps.append(Notice(f"These are the first {len(maps)} scans. The maps folder has all."))
+        more = Section(f"Margins and tissues of {margins.name}", details, folded=True)
+        maps += [picture, Prose(margins.summary), more]
+    if len(findings.margins) > len(findings.scans):
+        maps.append(
+            Notice(f"These are the first {len(findings.scans)} scans. The maps folder has all.")
+        )
     overview = [_margins_table(findings.margins)] if findings.cancer else []
     return [_scans_headline(findings.margins), *overview, Section("Maps", maps)]
 
@@ -101,7 +104,7 @@ def _warnings(
     if len(texts) > _MOST_WARNINGS:
         texts = [f"There are {len(texts)} notes on these files, under “{_ASSUMPTIONS}”."]
     if failures:
-        texts.insert(0, f"{counted(len(failures), 'file')} gave no result: the reasons are below.")
+        texts.insert(0, f"{counted(len(failures), 'file')} gave no result; see why below.")
     if not model.calibrated:
         texts.append("The model is not calibrated, so it may be surer than it should be.")
     return [Notice(text, "warning") for text in texts]

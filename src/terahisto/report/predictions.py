@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _FIRST_COLUMNS = ("file", "specimen", "pulse", "row", "column")
 _DECIMALS = 6
+_BATCH = 500  # this many small files share a batch; a file with more rows ends one
 
 
 def write_predictions(
@@ -63,24 +65,36 @@ def write_predictions(
 
 
 class _PulseTable:
-    """Each file's rows wait on disk until the columns of all files are known."""
+    """Rows wait on disk, in batches, until the columns of all files are known."""
 
     def __init__(self, spool: IO[bytes]) -> None:
-        self._spool, self._count = spool, 0
+        self._spool, self._batches = spool, 0
         self._columns: dict[str, None] = {}
+        self._waiting: dict[tuple[str, str], pd.DataFrame] = {}
 
     def add(self, result: Result) -> None:
-        frame = result.prediction.to_frame()
-        frame = frame.round({f"p_{name}": _DECIMALS for name in result.prediction.classes})
-        frame["file"] = result.prediction.name
-        frame["specimen"] = result.specimen or result.prediction.name
-        self._columns |= dict.fromkeys(frame.columns)
-        self._count += 1
-        pickle.dump(frame, self._spool)
+        prediction = result.prediction
+        rounded = replace(prediction, probabilities=prediction.probabilities.round(_DECIMALS))
+        frame = rounded.to_frame()
+        if prediction.is_scan:  # whole numbers even beside points, which have none
+            frame = frame.astype({"row": "Int64", "column": "Int64"})
+        self._waiting[prediction.name, result.specimen or prediction.name] = frame
+        if len(frame) > _BATCH or len(self._waiting) > _BATCH:
+            self._spill()
 
     def frames(self) -> Iterator[pd.DataFrame]:
+        if self._waiting:
+            self._spill()
         first = [name for name in _FIRST_COLUMNS if name in self._columns]
         columns = list(dict.fromkeys([*first, *self._columns]))
         self._spool.seek(0)
-        for _ in range(self._count):
+        for _ in range(self._batches):
             yield pickle.load(self._spool).reindex(columns=columns)
+
+    def _spill(self) -> None:
+        names = ["file", "specimen"]
+        batch = pd.concat(self._waiting, names=names).reset_index(names)
+        pickle.dump(batch, self._spool)
+        self._columns |= dict.fromkeys(batch.columns)
+        self._batches += 1
+        self._waiting.clear()

@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 
 from ..core import InputError, Measurement, Prediction, check_option, class_colours, spectrum
 from ..core.arrays import FloatArray, TextArray
+from ..core.wording import counted
 from ..features import band_power
 from .colours import GREYS, MUTED, SERIES
 from .figures import FULL_WIDTH, HALF_WIDTH, drawing, legend
 from .layers import ValueLayer, opening_layers, prediction_layers
 from .map_figures import draw_layer
-from .summaries import counted
 
 _MOST_PULSES = len(SERIES)
 _MOST_NAMED_BARS = 30

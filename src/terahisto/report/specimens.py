@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ..core import Prediction, class_colours
+from ..core.wording import counted
 from ..scoring import Verdict, pool
 from .blocks import Block, Cell, Headline, Stat, Table
 from .results import Result
-from .summaries import counted
 
 if TYPE_CHECKING:
     from ..pathology import Margins
@@ -70,10 +70,10 @@ def verdict_table(specimens: Sequence[Specimen], classes: Sequence[str]) -> Bloc
     rows = []
     for specimen in specimens[:MOST_ROWS]:
         verdict = specimen.verdict
-        agreement = f"{verdict.agreement:.0%} agree" if verdict.pulses > 1 else ""
+        agreement = f"{verdict.agreement:.0%}" if verdict.pulses > 1 else None
         cells = verdict_cells(verdict.label, verdict.status, list(verdict.probabilities), colours)
-        rows.append([specimen.name, *cells, Cell(verdict.pulses, agreement)])
-    columns = ["Specimen", "Verdict", *specimens[0].verdict.classes, "Pulses"]
+        rows.append([specimen.name, *cells, verdict.pulses, agreement])
+    columns = ["Specimen", "Verdict", *specimens[0].verdict.classes, "Pulses", "Agreeing"]
     caption = "Each class's probability, averaged over the specimen's valid pulses."
     if len(specimens) > MOST_ROWS:
         caption += f" These are the first {MOST_ROWS}; specimens.csv has all."

@@ -4,12 +4,8 @@ import numpy as np
 
 from ..core import Geometry, Measurement, Prediction, class_colours
 from ..core.geometry import GEOMETRY_FIELDS
+from ..core.wording import counted
 from .blocks import Cell, Facts, Table
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 scan" or "1,200 pulses"."""
-    return f"{count:,} {noun if count == 1 else noun + 's'}"
 
 
 def geometry_text(geometry: Geometry, unstated: tuple[str, ...] | None = None) -> str:
@@ -58,4 +54,5 @@ def class_table(prediction: Prediction) -> Table:
     if invalid := int(np.sum(~prediction.valid)):
         rows.append(["invalid", invalid, f"{invalid / prediction.status.size:.1%}", None, None])
     unit = "Pixels" if prediction.is_scan else "Pulses"
-    return Table(["Label", unit, "Share", "Uncertain", "Unknown"], rows)
+    caption = "Each label's count includes those that are uncertain or unknown."
+    return Table(["Label", unit, "Share", "Uncertain", "Unknown"], rows, caption)
