@@ -59,6 +59,8 @@ def simulate(
     from ..simulate import write_blocks, write_scans
     from ..simulate.settings import sorted_settings
 
+    if hard and kind is Kind.BLOCKS:
+        raise InputError("--hard is for scans: blocks hold no muscle. Leave it out.")
     only = {
         Kind.SCANS: {"size": size, "regions": regions or None, "slides": slides or None},
         Kind.BLOCKS: {"spots": spots},

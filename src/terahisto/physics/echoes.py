@@ -1,12 +1,14 @@
 """The two echoes of a window: from its outer face, and from the face that the sample lies on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
 
-from ..core import Measurement, gate
+from ..core import Measurement, gate, spectrum
 from ..core.arrays import FloatArray
+from ..core.empty_window import match
 from .examples import example_pulses, levelled
 
 _REACH_PS = 1.5  # of a pulse, on each side of its peak
@@ -14,6 +16,10 @@ _LEAST_SPACING_PS = 3.0
 _MOST_LEAD_PS = 3.0
 #: The least height beside the strongest echo. Later bounces in the window stay below the second.
 _LEAST_EARLIER, _LEAST_LATER = 0.15, 0.4
+_LEAST_BOUNCE = 0.02
+_ABOVE_RINGING = 2.0
+_TELLING_THZ = np.linspace(0.2, 1.5, 27)
+_MOST_UNLIKE = 0.3
 
 
 @dataclass(frozen=True)
@@ -41,34 +47,66 @@ def window_echoes(measurement: Measurement) -> Echoes | None:
     geometry = measurement.geometry
     if geometry.mode != "reflection" or geometry.window_index == 1:
         return None
-    if measurement.reference is None:
-        pulses, time_ps = example_pulses(measurement), measurement.time_ps
-        energy = np.sum(pulses**2, axis=1)
-        pulses = pulses[energy >= np.quantile(energy, 0.75)]
-        mirror = False
-    else:
-        references, time_ps = measurement.references()
-        pulses = levelled(references[:: len(references) // 16 + 1].astype(float))
-        mirror = geometry.reference_kind == "mirror"
-    pairs = [pair for pulse in pulses if (pair := _pair(pulse, time_ps, mirror))]
-    if 2 * len(pairs) <= len(pulses):
-        return None
-    outer_ps, inner_ps = np.median(pairs, axis=0)
-    return Echoes(float(outer_ps), float(inner_ps))
-
-
-def _pair(pulse: FloatArray, time_ps: FloatArray, mirror: bool) -> tuple[float, float] | None:
-    """The times of the strongest echo and of its largest copy, if that is large enough."""
-    summit = int(np.abs(pulse).argmax())
-    after_ps = time_ps - time_ps[summit]
-    strongest = pulse * gate(after_ps, -_REACH_PS, _REACH_PS, _REACH_PS / 2)
-    size = fft.next_fast_len(2 * len(pulse), real=True)
-    correlation = fft.irfft(fft.rfft(pulse, size) * np.conj(fft.rfft(strongest, size)), size)
-    heights = np.abs(np.roll(correlation, summit)[: len(pulse)] / correlation[0])
     # Nothing after a mirror's echo is the window's inner face.
-    least = np.where(after_ps < 0, _LEAST_EARLIER, np.inf if mirror else _LEAST_LATER)
-    heights[(heights < least) | (np.abs(after_ps) < _LEAST_SPACING_PS)] = 0
-    if not heights.any():
+    mirror = measurement.reference is not None and geometry.reference_kind == "mirror"
+    pulses, time_ps = _witnesses(measurement)
+    pairs: list[tuple[float, float] | None] = []
+    for summit_ps, after_ps, heights in _copies(pulses, time_ps):
+        least = np.where(after_ps < 0, _LEAST_EARLIER, np.inf if mirror else _LEAST_LATER)
+        heights[heights < least] = 0
+        pairs.append((summit_ps, time_ps[heights.argmax()]) if heights.any() else None)
+    echoes = _agreed(pairs)
+    # Air between the window and a plate behind it gives two echoes too, but only in places.
+    if echoes and measurement.reference is None and not _alike(pulses, time_ps, echoes.outer_span):
         return None
-    first, second = sorted((summit, int(heights.argmax())))
-    return float(time_ps[first]), float(time_ps[second])
+    return echoes
+
+
+def before_next_bounce_ps(measurement: Measurement) -> float:
+    """When to stop listening, where the record starts at the inner echo and a bounce follows."""
+    pulses, time_ps = _witnesses(measurement)
+    pairs: list[tuple[float, float] | None] = []
+    for summit_ps, after_ps, heights in _copies(pulses, time_ps):
+        heights[after_ps < 0] = 0
+        bounce_ps = time_ps[heights.argmax()]
+        others = heights[np.abs(time_ps - bounce_ps) > _REACH_PS].max(initial=0)
+        distinct = heights.max() > max(_LEAST_BOUNCE, _ABOVE_RINGING * others)
+        pairs.append((summit_ps, bounce_ps) if distinct else None)
+    echoes = _agreed(pairs)
+    return echoes.outer_span[1] if echoes else np.inf
+
+
+def _witnesses(measurement: Measurement) -> tuple[FloatArray, FloatArray]:
+    if measurement.reference is None:
+        return example_pulses(measurement), measurement.time_ps
+    references, time_ps = measurement.references()
+    return levelled(references[:: len(references) // 16 + 1].astype(float)), time_ps
+
+
+def _copies(
+    pulses: FloatArray, time_ps: FloatArray
+) -> Iterator[tuple[float, FloatArray, FloatArray]]:
+    """For each strong pulse: when it peaks, the times since, and how high a copy lies at each."""
+    energy = np.sum(pulses**2, axis=1)
+    size = fft.next_fast_len(2 * len(time_ps), real=True)
+    for pulse in pulses[energy >= np.quantile(energy, 0.75)]:
+        summit = int(np.abs(pulse).argmax())
+        after_ps = time_ps - time_ps[summit]
+        strongest = pulse * gate(after_ps, -_REACH_PS, _REACH_PS, _REACH_PS / 2)
+        correlation = fft.irfft(fft.rfft(pulse, size) * np.conj(fft.rfft(strongest, size)), size)
+        heights = np.abs(np.roll(correlation, summit)[: len(pulse)] / correlation[0])
+        yield float(time_ps[summit]), after_ps, heights * (np.abs(after_ps) >= _LEAST_SPACING_PS)
+
+
+def _agreed(pairs: list[tuple[float, float] | None]) -> Echoes | None:
+    """The typical pair of times, if most pulses have one."""
+    found = [sorted(pair) for pair in pairs if pair]
+    return Echoes(*np.median(found, axis=0).tolist()) if 2 * len(found) > len(pairs) else None
+
+
+def _alike(pulses: FloatArray, time_ps: FloatArray, span: tuple[float, float]) -> bool:
+    """Whether nearly all pulses hold the same echo in `span`, but for delay and gain."""
+    spectra = spectrum(pulses, time_ps, _TELLING_THZ, gate=gate(time_ps, *span))
+    typical = spectra[np.argsort(np.linalg.norm(spectra, axis=1))[len(spectra) // 2]]
+    fit = match(spectra, typical, _TELLING_THZ)
+    return bool(np.quantile(np.hypot(fit.misfit, fit.gain - 1), 0.9) < _MOST_UNLIKE)

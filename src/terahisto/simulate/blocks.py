@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ..core import Geometry, Measurement
+from ..core import Geometry, Measurement, check_count
 from ..core.arrays import FloatArray
+from ..core.limits import check_limit
 from ..physics.layers import slab_transmission
 from .chance import stream
-from .settings import DEFAULT_CONTRAST, DEFAULT_INSTRUMENT, Contrast, Instrument, check_range
+from .settings import DEFAULT_CONTRAST, DEFAULT_INSTRUMENT, MOST_VALUES, Contrast, Instrument
 from .spectrometer import Spectrometer
 from .tissues import BLOCK_TISSUES, checked_tissues, embedded_permittivity
 
@@ -47,8 +48,10 @@ def make_blocks(
     seed: int = 0,
 ) -> list[Block]:
     """One or two blocks of each tissue from each patient. Five patients share a day's reference."""
-    check_range("patients", patients, 1)
-    check_range("spots", spots, 1, 10_000)
+    check_count("patients", patients)
+    check_count("spots", spots)
+    values = patients * 5 * spots * instrument.samples
+    check_limit("The cohort", "values", values, MOST_VALUES, "Use fewer spots or samples.")
     tissues = checked_tissues(tissues, BLOCK_TISSUES)
     blocks = []
     for day, first in enumerate(range(1, patients + 1, _PATIENTS_A_DAY), start=1):

@@ -8,8 +8,9 @@ from numpy.random import Generator
 from scipy.interpolate import CubicSpline
 from threadpoolctl import threadpool_limits
 
-from ..core import Measurement
+from ..core import Measurement, check_count
 from ..core.arrays import BoolArray, ComplexArray, FloatArray, IntArray, TextArray
+from ..core.limits import check_limit
 from ..physics.dielectric import DRY_SOLID, LIGHT_MM_PER_PS
 from ..physics.layers import normal_index, passage, reflection
 from .anatomy import FINE, LEGEND, centres_mm, grow_anatomy
@@ -18,6 +19,7 @@ from .settings import (
     DEFAULT_ARTEFACTS,
     DEFAULT_CONTRAST,
     DEFAULT_INSTRUMENT,
+    MOST_VALUES,
     Artefacts,
     Contrast,
     Instrument,
@@ -29,7 +31,7 @@ from .tissues import TISSUES, checked_tissues
 
 _FRAME_MM = 20.0
 _PATIENTS_A_DAY = 2
-_MOST_VALUES = 2**30  # 4 GB of pulses
+_WORKING_VALUES = 512  # held for each pixel while its reflection is computed
 _WINDOW_ABSORPTION_PER_CM = 2.0
 _SEATING_MM = 0.01  # how far the window's height differs from one mounting to the next
 _TAIL_PS = 15.0
@@ -87,10 +89,11 @@ def make_scan(
     pixel_mm : by default, whatever makes the longer side 20 mm
     foci : how many islands of cancer lie in the healthy tissue, where there is room
     """
-    shape = (size, size) if isinstance(size, int) else size
-    check_range("patient", patient, 1)
+    shape = (size[0], size[1]) if isinstance(size, Sequence) else (size, size)
+    check_count("patient", patient)
     check_range("size", min(shape), 8)
-    check_range("Pixels × samples", shape[0] * shape[1] * instrument.samples, 1, _MOST_VALUES)
+    values = shape[0] * shape[1] * max(instrument.samples, _WORKING_VALUES)
+    check_limit("The scan", "values", values, MOST_VALUES, "Use a smaller size or fewer samples.")
     pixel_mm = _FRAME_MM / max(shape) if pixel_mm is None else pixel_mm
     check_range("pixel_mm", pixel_mm, 0.001, 10)
     check_range("foci", foci, 0, 100)

@@ -9,8 +9,11 @@ import numpy as np
 
 from ..core import Geometry, InputError, check_option
 from ..core.arrays import FloatArray
+from ..core.limits import MAX_MEMORY_BYTES
 from ..core.measurement import MIN_SAMPLES
 
+#: The most float32 samples that are simulated in memory at once.
+MOST_VALUES = MAX_MEMORY_BYTES // 4
 _KINDS: dict[object, tuple[tuple[type, ...], str]] = {
     bool: ((bool,), "true or false"),
     int: ((int,), "a whole number"),

@@ -10,7 +10,7 @@ import pandas as pd
 from PIL import Image
 
 from .. import io
-from ..core import BACKGROUND, InputError, Measurement, class_colours, track
+from ..core import BACKGROUND, InputError, Measurement, check_count, class_colours, track
 from ..io.label_images import write_label_image
 from ..io.regions import write_regions
 from .anatomy import LEGEND, VALUES
@@ -97,7 +97,7 @@ def write_scans(
     slides : the share of patients, counted from the last, who have an unregistered slide and its
         photograph in place of a mask
     """
-    check_range("patients", patients, 1)
+    check_count("patients", patients)
     check_range("slides", slides, 0, 1)
     _check_replaceable(Path(folder))
     rows = []
