@@ -42,7 +42,7 @@ class Analyser:
             records.append(measurement.references())
         records = [self._cut(pulses, time_ps, span) for pulses, time_ps in records]
         step_ps = measurement.step_ps
-        longest_ps = max(_LEAST_PERIOD_PS, *(np.ptp(time_ps) for _, time_ps in records))
+        longest_ps = max(_LEAST_PERIOD_PS, *(float(np.ptp(time_ps)) for _, time_ps in records))
         self._size = fft.next_fast_len(ceil(longest_ps / step_ps) + 1, real=True)
         self.period_ps = self._size * step_ps
         bands = [usable_band(pulses, float(np.diff(axis).mean())) for pulses, axis in records]

@@ -77,7 +77,7 @@ def optical_constants(
             done += len(pulses)
     if isinstance(solver, Transmitted):
         solver.check_order()
-    valid = np.isfinite(index).all(axis=1) & np.isfinite(absorption).all(axis=1)
+    valid = np.asarray(np.isfinite(index + absorption).all(axis=1))
     index[~valid], absorption[~valid], reliable[~valid] = np.nan, np.nan, False
     shape = measurement.shape if wanted is None else (len(numbers),)
     return OpticalConstants(

@@ -54,7 +54,7 @@ class Reflected:
         """The permittivity of the pulses numbered `which`, and where it clears the noise."""
         assert self._incident is not None
         incident = rows_for(self._incident, which)
-        reflected = self._inner(pulses, which) / incident
+        reflected: ComplexArray = self._inner(pulses, which) / incident
         if self._empty is not None:
             reflected = self._undrifted(reflected, self._empty, which)
         material = material_behind(self._window, reflected, self._measurement.geometry)

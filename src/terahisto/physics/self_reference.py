@@ -5,7 +5,6 @@ from numpy.polynomial.chebyshev import chebvander
 
 from ..core import Measurement
 from ..core.arrays import ComplexArray, FloatArray, IntArray
-from ..core.empty_window import delayed
 from .analyser import Analyser, rows_for
 from .echoes import Echoes
 
@@ -44,7 +43,7 @@ class SelfReference:
         self._analyser = analyser
         self._own = Echoes(echoes.outer_ps + shift_ps, echoes.inner_ps + shift_ps)
         frequency = analyser.frequency_thz
-        crossing = delayed(np.ones(1), frequency, np.asarray(echoes.inner_ps - echoes.outer_ps))
+        crossing = np.exp(-2j * np.pi * frequency * (echoes.inner_ps - echoes.outer_ps))
         if measurement.reference is None:
             outer, inner = self._split(analyser.examples)
             # Air reflects the exact opposite of the outer face.

@@ -12,6 +12,7 @@ from .unwrapping import group_delay_ps, unwrapped_phase
 
 _MOST_EARLY_PS = 0.5  # that drift can make a sample's pulse
 _MERGED_PS = 2.0  # echoes closer than this are part of the pulse, and cannot have been removed
+_FADED_PS = 0.5  # an echo this near the record's end is mostly tapered away
 _MOST_ECHOES = 50
 _STEPS = 20
 _SOLVED = 1e-5  # in the logarithm of the transmission
@@ -102,7 +103,7 @@ def _check(measurement: Measurement) -> None:
 
 def _recorded(remaining_ps: FloatArray, crossing_ps: FloatArray) -> FloatArray:
     """How many echoes arrive before the record ends."""
-    return np.asarray(np.clip(remaining_ps // (2 * crossing_ps), 0, _MOST_ECHOES))
+    return np.asarray(np.clip((remaining_ps - _FADED_PS) // (2 * crossing_ps), 0, _MOST_ECHOES))
 
 
 def _normal_index(

@@ -60,7 +60,7 @@ def make_slide(
     """
     check_range("bend", bend, 0, _MOST_BEND)
     check_range("shrink", shrink, 0, 0.5)
-    check_range("The number of tissue pixels", np.count_nonzero(values), 2)
+    check_range("The number of tissue pixels", int(np.count_nonzero(values)), 2)
     rng = stream(seed, "slide")
     drawn_deg, drawn_mirror = rng.uniform(0, 360), bool(rng.random() < 0.5)
     turn_deg = drawn_deg if turn_deg is None else turn_deg

@@ -7,7 +7,7 @@ from scipy.special import ndtr
 from ..core import BACKGROUND, Geometry
 from ..core.arrays import BoolArray, ComplexArray, FloatArray
 from ..physics.dielectric import WATER
-from ..physics.layers import film_reflection, reflection
+from ..physics.layers import Material, film_reflection, reflection
 from .anatomy import FINE, VALUES, Anatomy, centres_mm
 from .chance import smooth_field
 from .settings import Contrast
@@ -28,7 +28,8 @@ def surface_reflection(
     """(rows, columns, frequency). A pixel on a border reflects the mean of what it covers."""
     empty = _pixel_mean(anatomy.values == VALUES[BACKGROUND])
     reflected = (empty[..., None] * reflection(window, 1.0, geometry)).astype(np.complex64)
-    films = [(1.0 + 0j, anatomy.air_mm), (WATER.permittivity(frequency_thz), anatomy.fluid_mm)]
+    water = WATER.permittivity(frequency_thz)
+    films: list[tuple[Material, FloatArray]] = [(1.0, anatomy.air_mm), (water, anatomy.fluid_mm)]
     covers = [(film, _pixel_mean(depth > 0), _pixel_mean(depth)) for film, depth in films]
     patient = rng.standard_normal(2)
     for tissue in TISSUES:
