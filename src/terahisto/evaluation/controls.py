@@ -70,9 +70,8 @@ def _one_number(
     """Whether a small decision tree on one number, in the models' own folds, is right."""
     from sklearn.tree import DecisionTreeClassifier
 
-    # Ranks, because the tree takes numbers that differ by less than 1e-7 to be equal.
-    values = np.concatenate([number(case) for case in cases])
-    ranks = np.where(np.isnan(values), np.nan, np.unique(values, return_inverse=True)[1])[:, None]
+    # Logarithms, because the tree takes numbers that differ by less than 1e-7 to be equal.
+    values = np.log(np.concatenate([number(case) for case in cases]))[:, None]
     everything = Truth(tuple(cases), (), truth.labels, truth.seed)
     codes, row = everything.codes, everything.each_pulse(np.arange(len(cases)))
     correct = np.zeros(len(codes), bool)
@@ -86,7 +85,7 @@ def _one_number(
                 min_samples_leaf=len(known) // (2 * leaves) + 1,
                 random_state=0,
             )
-            correct[new] = tree.fit(ranks[known], codes[known]).predict(ranks[new]) == codes[new]
+            correct[new] = tree.fit(values[known], codes[known]).predict(values[new]) == codes[new]
     return correct[np.isin(row, plan.tested)]
 
 

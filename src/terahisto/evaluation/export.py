@@ -1,6 +1,6 @@
 """An evaluation as JSON values and as a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,8 @@ from .provenance import shown_path
 
 if TYPE_CHECKING:
     from .result import Evaluation
+
+_ROWS_AT_ONCE = 100_000
 
 
 def metrics(evaluation: "Evaluation") -> dict[str, Any]:
@@ -46,11 +48,10 @@ def metrics(evaluation: "Evaluation") -> dict[str, Any]:
     }
 
 
-def prediction_table(evaluation: "Evaluation") -> pd.DataFrame:
-    """A row for each model and pulse. Text is categorical, because scans repeat it so often."""
+def prediction_tables(evaluation: "Evaluation") -> Iterator[pd.DataFrame]:
+    """A row for each model and pulse, in parts. Text is categorical, as scans repeat it a lot."""
     pulses = _pulse_table(evaluation)
     labels = [name for name in evaluation.truth.labels if name != NO_ANSWER]
-    parts = []
     for code, outcome in enumerate(evaluation.models.values()):
         found = outcome.predictions
         probabilities = np.concatenate([_on_labels(each, labels) for each in found])
@@ -64,8 +65,8 @@ def prediction_table(evaluation: "Evaluation") -> pd.DataFrame:
             "simulated": evaluation.simulated,
         }
         model = pd.Categorical.from_codes(np.full(len(best), code), list(evaluation.models))
-        parts.append(pd.DataFrame({"model": model, **pulses, **answers}))
-    return pd.concat(parts, ignore_index=True)
+        table = pd.DataFrame({"model": model, **pulses, **answers}, copy=False)
+        yield from (table[top : top + _ROWS_AT_ONCE] for top in range(0, len(best), _ROWS_AT_ONCE))
 
 
 def _model(evaluation: "Evaluation", outcome: Outcome) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ..core.wording import counted
 from ..scoring import paired_difference
 from ..scoring.intervals import RESAMPLES
 from .cases import BORDER_PIXELS
@@ -11,12 +12,9 @@ if TYPE_CHECKING:
     from .result import Evaluation
 
 _FLATTERY = 0.05  # a shuffled score this much above the honest one is worth a warning
+_LOPSIDED = 1.5  # times an even share; past it, plain accuracy favours the guess
 _FEW_PATIENTS = 10
 _NAMED = 3
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def conclusion(evaluation: "Evaluation") -> str:
@@ -29,10 +27,13 @@ def conclusion(evaluation: "Evaluation") -> str:
     )
     if evaluation.beats_guessing(best):
         return f"{text} Guessing the largest class gets {guess.accuracy:.1%}."
-    doubt = ", as far as so few patients can show" if best.accuracy > guess.accuracy else ""
-    return (
-        f"{text} That is no better than guessing the largest class ({guess.accuracy:.1%}){doubt}."
-    )
+    chance = ": the gap could be chance" if best.accuracy > guess.accuracy else ""
+    text += f" That is no better than guessing the largest class ({guess.accuracy:.1%}){chance}."
+    balanced = best.scores["pulses"].balanced_accuracy
+    classes = len(set(evaluation.truth.codes.tolist()))
+    if guess.accuracy > _LOPSIDED / classes and balanced.low > 1 / classes:
+        text += f" Its balanced accuracy, {balanced.value:.1%}, does beat chance."
+    return text
 
 
 def warnings(evaluation: "Evaluation") -> list[str]:

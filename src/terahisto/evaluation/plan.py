@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import scoring
-from ..core import BACKGROUND, InputError, check_option
+from ..core import BACKGROUND, InputError, check_count, check_option
 from ..core.arrays import IntArray
 from ..study import Study
 from .cases import Case
@@ -26,6 +26,8 @@ class Design:
     def __post_init__(self) -> None:
         if sum(value is not None for value in (self.folds, self.leave_out, self.holdout)) > 1:
             raise InputError("folds, leave-out and holdout each choose the split. Give only one.")
+        if self.folds is not None:
+            check_count("folds", self.folds)
         if self.leave_out is not None:
             check_option("leave-out", self.leave_out, ("patient", "batch"))
 
@@ -97,8 +99,9 @@ def default_folds(patients: Sequence[str]) -> int:
 
 def plan_folds(study: Study, cases: Sequence[Case], design: Design, seed: int) -> Plan:
     """Split the study, keeping every copy of a test pulse out of training."""
-    pairs = [(t, i) for i, case in enumerate(cases) for t in sorted({*case.taught, *case.tissues})]
-    _check_two_classes(study, {label for label, _ in pairs})
+    held = [sorted({*case.taught, *case.tissues}) for case in cases]
+    _check_two_classes(study, {label for labels in held for label in labels})
+    pairs = [(label, row) for row, labels in enumerate(held) for label in labels or [""]]
     labels, rows = zip(*pairs, strict=True)
     copies = find_copies(cases)
     splits, notes = [], []

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core import BACKGROUND
 from ..core.shown import Shown
+from ..core.wording import counted
 from ..scoring import Difference
 from ..scoring.scores import NO_ANSWER
 from ..study import Study
@@ -106,9 +107,11 @@ class Evaluation(Shown):
 
     def to_frame(self) -> "pd.DataFrame":
         """The contents of predictions.csv: a row for each model and pulse."""
-        from .export import prediction_table
+        import pandas as pd
 
-        return prediction_table(self)
+        from .export import prediction_tables
+
+        return pd.concat(prediction_tables(self), ignore_index=True)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the report, tables, methods and figures, and return the report's path."""
@@ -135,6 +138,6 @@ class Evaluation(Shown):
     def __repr__(self) -> str:
         found = ", ".join(f"{name} {model.accuracy:.3f}" for name, model in self.models.items())
         return (
-            f"<Evaluation on {findings.counted(len(self.truth.patients), 'patient')}, "
+            f"<Evaluation on {counted(len(self.truth.patients), 'patient')}, "
             f"{self.plan.description}: accuracy {found}{', simulated' if self.simulated else ''}>"
         )

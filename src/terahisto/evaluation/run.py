@@ -74,6 +74,8 @@ def evaluate(
     check_workers(jobs, scheduler)
     if not 0 <= permutations <= MOST_PERMUTATIONS:
         raise InputError(f"permutations is {permutations}. Use 0 to {MOST_PERMUTATIONS:,}.")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"seed is {seed}. Use a whole number from 0 to {2**32 - 1}.")
     choices = [models] if isinstance(models, str | os.PathLike | Model) else list(models)
     names = [choice for choice in choices if isinstance(choice, str) and not _is_file(choice)]
     if not choices:

@@ -8,9 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from zipfile import BadZipFile
 
-from ..core import track
+from ..core import InputError, track
 from ..core.parallel import parallel_map
 from ..io.archive import read_archive, write_archive
 from ..models.base import State
@@ -84,7 +83,7 @@ def _digest(facts: object) -> str:
 
 
 def _read(file: Path) -> State | None:
-    with suppress(OSError, BadZipFile):  # not there, or damaged: the task runs again
+    with suppress(InputError):  # not there, or damaged: the task runs again
         state: State = read_archive(file)
         return state
     return None

@@ -142,13 +142,13 @@ class _Remote:
     token: str
 
     def __call__(self, task: Task) -> State:
-        cache = _worker_caches(self.token).setdefault(threading.get_ident(), FeatureCache())
-        return Runner(self.study, self.seed, cache)(task)
+        fresh = Runner(self.study, self.seed, FeatureCache())
+        return _worker_runners(self.token).setdefault(threading.get_ident(), fresh)(task)
 
 
 @lru_cache(maxsize=1)
-def _worker_caches(token: str) -> dict[int, FeatureCache]:
-    """A cache for each thread of this worker, dropped when the next evaluation begins."""
+def _worker_runners(token: str) -> dict[int, Runner]:
+    """One for each thread of this worker, dropped when the next evaluation begins."""
     return {}
 
 

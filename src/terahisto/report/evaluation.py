@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core import cancer_classes
+from ..core.wording import counted
 from ..evaluation import Evaluation, Outcome
-from ..evaluation.findings import counted, notes
+from ..evaluation.findings import notes
 from ..evaluation.provenance import shown_path
+from ..evaluation.reasons import importance, materials
 from ..scoring import Estimate
 from . import evaluation_figures as figures
 from . import evaluation_tables as tables
@@ -16,6 +18,7 @@ from .blocks import Block, Columns, Facts, Headline, Notice, Plot, Prose, Sectio
 from .layers import ClassLayer, tissue_layer
 from .maps import scan_map
 from .page import Page
+from .wsst_paper import evaluation_section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,6 +54,8 @@ class EvaluationReport:
             self._maps(),
             self._controls(),
             self._doubt(),
+            self._why(),
+            evaluation_section(evaluation),
             self._methods(),
         )
         study = evaluation.study
@@ -180,6 +185,22 @@ class EvaluationReport:
             f"Accuracy when only the {evaluation.unit}s that the model is surest of are kept.",
         )
         return Section("Doubt", [Columns([reliability, kept]), tables.status_table(evaluation)])
+
+    def _why(self) -> Section | None:
+        evaluation, plots = self.evaluation, []
+        if found := materials(evaluation.study, evaluation.cases):
+            caption = (
+                "Each class's optical constants: the median and quartiles of a sample of its "
+                "measurements. They rest on the geometry given under Methods."
+            )
+            figure = figures.materials_figure(evaluation, found)
+            plots.append(self._plot("optical-constants", figure, caption))
+        for outcome in evaluation.ranked:
+            if curve := importance(outcome):
+                figure = figures.importance_figure(evaluation, outcome.name, curve)
+                caption = "How much each frequency drove the decisions, as the mean over folds."
+                plots.append(self._plot(f"importance-{outcome.name}", figure, caption))
+        return Section("Why", [Columns(plots)]) if plots else None
 
     def _methods(self) -> Section:
         evaluation, record = self.evaluation, self.evaluation.record

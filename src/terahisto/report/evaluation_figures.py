@@ -1,6 +1,6 @@
 """The figures of an evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import isnan
 
 import numpy as np
@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 
 from ..core import class_colours
 from ..evaluation import Evaluation, Outcome
+from ..evaluation.reasons import Curve, Material
 from ..scoring import accuracy_by_share_kept, roc_curve
 from ..scoring.metrics import ratio
 from .colours import INK, MUTED, SERIES
@@ -59,7 +60,7 @@ def patients_figure(evaluation: Evaluation, outcomes: Sequence[Outcome]) -> Figu
         axes.set(xlabel="Patient", ylabel="Accuracy", ylim=(-0.03, 1.03), yticks=_SHARES)
         axes.set_xlim(-0.7, len(order) - 0.3)
         axes.grid(axis="y")
-        legend(axes, loc="best")
+        _legend_above(figure)
     return figure
 
 
@@ -112,7 +113,7 @@ def reliability_figure(evaluation: Evaluation, outcomes: Sequence[Outcome]) -> F
             area = 6 + 150 * found.counts / found.counts.sum()
             axes.scatter(found.confidence, found.accuracy, area, colour, clip_on=False)
         _unit_square(axes, "Probability of the predicted class", "Accuracy")
-        legend(axes, loc="upper left")
+        _legend_above(figure)
     return figure
 
 
@@ -125,8 +126,40 @@ def kept_figure(evaluation: Evaluation, outcomes: Sequence[Outcome]) -> Figure:
         axes.set(xlabel=f"Share of {evaluation.unit}s kept", xlim=(0, 1.02), xticks=_SHARES)
         axes.set(ylabel="Accuracy on those kept", ylim=(min(axes.get_ylim()[0], 0.9), 1.005))
         axes.grid(axis="y")
-        legend(axes, loc="best")
+        _legend_above(figure)
     return figure
+
+
+def importance_figure(evaluation: Evaluation, name: str, curve: Curve) -> Figure:
+    """How much each frequency drove a model's decisions."""
+    frequency, shares = curve
+    with drawing(simulated=evaluation.simulated) as (figure, axes):
+        widths = np.gradient(frequency) if len(frequency) > 1 else 0.1
+        axes.bar(frequency, 100 * shares, 0.85 * widths)
+        axes.set(xlabel="Frequency (THz)", ylabel="Importance (%)", xlim=(0, None), title=name)
+    return figure
+
+
+def materials_figure(evaluation: Evaluation, materials: Mapping[str, Material]) -> Figure:
+    """Each class's median index and absorption, with the quartiles of its measurements."""
+    colours = class_colours(evaluation.classes)
+    size = (HALF_WIDTH, 4.4)
+    with drawing(2, simulated=evaluation.simulated, size=size, sharex=True) as (figure, panels):
+        for label, found in materials.items():
+            both = zip(panels, (found.index, found.absorption_per_cm), strict=True)
+            for axes, (low, median, high) in both:
+                frequency, colour = found.frequency_thz, colours[label]
+                axes.fill_between(frequency, low, high, color=colour, alpha=0.25, linewidth=0)
+                axes.plot(frequency, median, color=colour, linewidth=1.2)
+        panels[0].set_ylabel("Refractive index")
+        panels[1].set(xlabel="Frequency (THz)", ylabel="Absorption (cm⁻¹)", xlim=(0, None))
+        key = {label: colours[label] for label in materials}
+        legend(figure, key, loc="outside upper center", ncols=4, fontsize=8, handlelength=1)
+    return figure
+
+
+def _legend_above(figure: Figure) -> None:
+    legend(figure, loc="outside upper center", ncols=2, fontsize=8, handlelength=1.2)
 
 
 def _unit_square(axes: Axes, across: str, up: str) -> None:

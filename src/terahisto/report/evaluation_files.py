@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from ..evaluation import Evaluation
+from ..evaluation.export import prediction_tables
 from ..io import write_table
 from ..io.atomic import atomic_folder
 from .evaluation import EvaluationReport
@@ -19,7 +20,7 @@ def write_evaluation(folder: str | os.PathLike[str], evaluation: Evaluation) -> 
     names = OutputNames(())
     with atomic_folder(folder, evaluation.study.input_files) as scratch:
         report.page.write(scratch / "report.html")
-        write_table(scratch / "predictions.csv", evaluation.to_frame())
+        write_table(scratch / "predictions.csv", prediction_tables(evaluation))
         (scratch / "metrics.json").write_text(metrics + "\n", encoding="utf-8")
         (scratch / "methods.txt").write_text(evaluation.methods + "\n", encoding="utf-8")
         for name, figure in report.figures.items():

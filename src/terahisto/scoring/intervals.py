@@ -13,6 +13,7 @@ from scipy import special
 from ..core.arrays import BoolArray, FloatArray, IntArray
 
 RESAMPLES = 1000
+_NORMAL_WIDTH = float(special.ndtri(0.975))
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,18 @@ def resample(patients: int, seed: int) -> FloatArray:
 
 
 def share_interval(value: float, resampled: FloatArray, patients: int, count: int) -> Estimate:
-    """Wilson's interval at the sample size that the resamples imply, which is at most `count`."""
+    """Wilson's interval at the sample size that the resamples imply.
+
+    Patients that happen to agree cannot make it surer than `count` independent pulses would.
+    """
     error, width = _standard_error(resampled, patients), _t_width(patients)
     if isnan(value + error) or not count:
         return Estimate(value)
     spread = value * (1 - value)
-    size = min(count, spread / error**2) if spread > 0 and error > 0 else count
-    pull = width**2 / size
+    least = min(width**2 / count, _NORMAL_WIDTH**2 / patients)
+    pull = max(least, (width * error) ** 2 / spread if spread > 0 else 0)  # z² / n
     centre = (value + pull / 2) / (1 + pull)
-    half = width * sqrt((spread + pull / 4) / size) / (1 + pull)
+    half = sqrt(pull * (spread + pull / 4)) / (1 + pull)
     return Estimate(value, max(min(centre - half, value), 0.0), min(max(centre + half, value), 1.0))
 
 
@@ -69,9 +73,12 @@ def paired_difference(
     draws = resample(patients, seed)
     # Patients that happen to agree cannot make it surer than independent pulses would (McNemar).
     least = sqrt(np.abs(gain).sum()) / len(gain)
-    error = max(_standard_error(draws @ gains / (draws @ counts), patients), least)
-    half = _t_width(patients) * error
-    p_value = 2 * special.stdtr(patients - 1, -abs(value) / error) if error else 1.0
+    if not least:
+        return Difference(0.0, 0.0, 0.0, 1.0)
+    error = max(_standard_error(draws @ gains / (draws @ counts), patients), 1e-12)
+    half = max(_t_width(patients) * error, _NORMAL_WIDTH * least)
+    tails = special.stdtr(patients - 1, -abs(value) / error), special.ndtr(-abs(value) / least)
+    p_value = 2 * max(tails)
     return Difference(value, max(value - half, -1.0), min(value + half, 1.0), float(p_value))
 
 

@@ -1,0 +1,79 @@
+import shutil
+
+import numpy as np
+import pytest
+from tone_studies import LABELS, write_tones
+
+import terahisto as th
+from terahisto.evaluation.tasks import permuted_codes
+from terahisto.io import read_table
+from terahisto.models import Samples
+
+QUICK = "amplitude-knn-euclidean"
+
+
+def evaluate_with(folder, **columns):
+    table = write_tones(folder, 6, LABELS[:2])
+    read_table(table).assign(**columns).to_csv(table, index=False)
+    return th.evaluate(table, QUICK, folds=3, shuffled=False)
+
+
+def test_labels_that_follow_batch_and_thickness_are_named(tmp_path):
+    found = evaluate_with(tmp_path, batch=["mon", "tue"] * 6, thickness_mm=[1, 2] * 6)
+    assert found.controls["batch"].accuracy == found.controls["thickness"].accuracy == 1
+    assert sum("confounded" in warning for warning in found.warnings) == 2
+
+
+@pytest.mark.parametrize("batches", [np.arange(12) // 6, np.arange(12)])
+def test_innocent_batches_and_thicknesses_are_not(tmp_path, batches):
+    found = evaluate_with(tmp_path, batch=batches, thickness_mm=1 + np.arange(12) // 2)
+    assert found.controls["batch"].accuracy <= 0.5 == found.controls["thickness"].accuracy
+    assert not found.warnings
+
+
+@pytest.mark.parametrize("unit", [1, 1e-12])
+def test_peak_amplitude_alone_finds_a_difference_in_gain(tmp_path, unit):
+    table = write_tones(tmp_path, 6, LABELS[:2])
+    for file in tmp_path.glob("*.npz"):
+        with np.load(file) as arrays:
+            gain = unit * (2 if file.stem.endswith("1") else 1)
+            pulses, time_ps = arrays["pulses"] * gain, arrays["time_ps"]
+        np.savez(file, pulses=pulses, time_ps=time_ps)
+    assert th.evaluate(table, QUICK, shuffled=False).controls["peak_amplitude"].accuracy == 1
+
+
+def test_a_pulse_under_two_patients_is_named_and_never_trained_on_while_tested(tmp_path):
+    table = write_tones(tmp_path, 4)
+    with np.load(tmp_path / "p0-0.npz") as arrays:
+        copy = arrays["pulses"][2:3].astype(np.float32)
+        np.savez(tmp_path / "p3-0.npz", pulses=copy, time_ps=arrays["time_ps"])
+    shutil.copy(tmp_path / "p1-0.npz", tmp_path / "p1-1.npz")  # one patient's own is no leak
+    found = th.evaluate(table, QUICK, leave_out="patient")
+    assert found.to_dict()["copied_rows"] == [[2, 11]]
+    assert any("row 2 (patient 000) and row 11 (patient 003)" in text for text in found.warnings)
+    assert [len({0, 9} & set(train)) for train, _ in found.plan.splits] == [0, 2, 2, 0]
+
+
+def test_a_study_of_nothing_but_copies_is_refused(tmp_path):
+    table = write_tones(tmp_path, 2)
+    for index in range(3):
+        shutil.copy(tmp_path / f"p0-{index}.npz", tmp_path / f"p1-{index}.npz")
+    with pytest.raises(th.InputError, match="same pulses are filed under several patients"):
+        th.evaluate(table, QUICK)
+
+
+def test_the_permutation_test_tells_real_labels_from_meaningless_ones(tmp_path):
+    table = write_tones(tmp_path, 6)
+    assert th.evaluate(table, QUICK, folds=2, permutations=19).best.permutation_p == 1 / 20
+    labels = np.random.default_rng(0).permuted(np.tile(LABELS, (6, 1)), axis=1)
+    read_table(table).assign(label=labels.ravel()).to_csv(table, index=False)
+    assert th.evaluate(table, QUICK, folds=2, permutations=19).best.permutation_p > 0.1
+
+
+def test_permutations_keep_repeats_together():
+    codes, patients = np.array([0, 0, 1, 1, 2, 0, 0, 2]), np.array(list("aabbcddd"))
+    samples = Samples(np.zeros((8, 1)), codes, patients, LABELS)
+    seen = {tuple(permuted_codes(samples, np.random.default_rng(seed))) for seed in range(100)}
+    assert len(seen) == 12
+    for a, a2, b, b2, c, d, d2, d3 in seen:
+        assert (a, b, d) == (a2, b2, d2) and {a, b, c} == {0, 1, 2} and {d, d3} == {0, 2}
