@@ -99,18 +99,24 @@ def make_scan(
     check_range("foci", foci, 0, 100)
     tissues = checked_tissues(tissues, TISSUES)
     day = (patient - 1) // _PATIENTS_A_DAY + 1
-    scanner = _Scanner(instrument, seed, day)
     geometry = instrument.scan_geometry
-    anatomy = grow_anatomy(
-        stream(seed, "anatomy", patient), shape, pixel_mm, tissues, foci, artefacts
-    )
-    nodes_thz = scanner.nodes_thz
-    window = _window(instrument, nodes_thz)
-    reflected = surface_reflection(
-        stream(seed, "tissue", patient), anatomy, pixel_mm, contrast, window, nodes_thz, geometry
-    )
-    blur(reflected, instrument.spot_mm / pixel_mm / nodes_thz.clip(min=1e-3))
-    with threadpool_limits(1):  # its matrix products are too small to gain from threads
+    with threadpool_limits(1):  # the matrix products are too small to gain from threads
+        scanner = _Scanner(instrument, seed, day)
+        anatomy = grow_anatomy(
+            stream(seed, "anatomy", patient), shape, pixel_mm, tissues, foci, artefacts
+        )
+        nodes_thz = scanner.nodes_thz
+        window = _window(instrument, nodes_thz)
+        reflected = surface_reflection(
+            stream(seed, "tissue", patient),
+            anatomy,
+            pixel_mm,
+            contrast,
+            window,
+            nodes_thz,
+            geometry,
+        )
+        blur(reflected, instrument.spot_mm / pixel_mm / nodes_thz.clip(min=1e-3))
         pulses = scanner.scan(reflected, pixel_mm, stream(seed, "scanning", patient))
     dead = stream(seed, "dead", patient).random(shape) < artefacts.dead_share
     pulses[dead] = 0
