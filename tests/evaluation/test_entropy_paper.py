@@ -123,7 +123,7 @@ def test_meaningless_labels_on_repeated_pulses_stay_at_chance(tmp_path):
     for sweep in found.sweeps.values():
         assert np.mean(list(sweep.accuracy.values())) < 0.45
         assert np.mean([trial.scores.accuracy.value for trial in sweep.trials.values()]) < 0.5
-    assert "better than guessing" not in found.summary
+    assert "not clearly different from guessing" in found.summary
 
 
 def test_anova_counts_a_patient_once_and_agrees_with_scipy():

@@ -25,7 +25,7 @@ class Lanes(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         self.width = 8 * VECTOR_BYTES // dtype.bitwidth
-        super().__init__(f"Lanes({dtype})")
+        super().__init__(f"Lanes({dtype})")  # type: ignore[no-untyped-call]
 
 
 @register_model(Lanes)
@@ -81,11 +81,12 @@ def transpose_tile(
     size = Lanes(source.dtype).width
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> None:
-        def row(kind: Any, array: Any, first: Any, step: Any, number: int) -> Any:
+        def row(kind: Any, where: Any, number: int) -> Any:
+            array, first, step = where
             position = builder.add(first, builder.mul(step, step.type(number)))
             return _address(context, builder, kind, array, position)
 
-        rows = [builder.load(row(source, *values[:3], i), align=1) for i in range(size)]
+        rows = [builder.load(row(source, values[:3], i), align=1) for i in range(size)]
         for bit in (2**power for power in range(size.bit_length() - 1)):
             kept = [j + size - bit if j & bit else j for j in range(size)]
             for i in (i for i in range(size) if not i & bit):
@@ -93,7 +94,7 @@ def transpose_tile(
                 rows[i] = _shuffle(builder, *pair, kept)
                 rows[i + bit] = _shuffle(builder, *pair, [j + bit for j in kept])
         for i, vector in enumerate(rows):
-            builder.store(vector, row(target, *values[3:], i), align=1)
+            builder.store(vector, row(target, values[3:], i), align=1)
 
     return types.none(source, types.intp, types.intp, target, types.intp, types.intp), build
 

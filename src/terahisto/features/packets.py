@@ -52,7 +52,7 @@ def eser(
     samples = values.shape[-1]
     level = checked_level(level, samples)
     single = values.dtype.kind == "f" and values.itemsize <= 4
-    rows = np.require(values.reshape(-1, samples), np.float32 if single else np.float64, "CA")
+    rows = np.require(values.reshape(-1, samples), "f4" if single else "f8", ["C", "ALIGNED"])
     ratios = packet_ratios(rows, wavelet_filters(wavelet), level, entropy == "paper")
     if log:
         np.log(np.maximum(ratios, _LEAST_RATIO, out=ratios), out=ratios)

@@ -21,12 +21,27 @@ from ..io import atomic_folder, write_table
 from ..models.classical.catalogue import PRESETS
 from ..scoring.intervals import Estimate
 from . import entropy_paper_figures as figures
-from .blocks import Block, Cell, Columns, Facts, Headline, Notice, Plot, Prose, Section, Stat, Table
+from .blocks import (
+    UNDEFINED,
+    Block,
+    Cell,
+    Columns,
+    Facts,
+    Headline,
+    Notice,
+    Plot,
+    Prose,
+    Section,
+    Stat,
+    Table,
+)
+from .evaluation_tables import estimate_cell
 from .figures import save_figure
 from .page import Page
 
 #: Saves a figure under a name, and gives the block that shows it with a caption.
 Show = Callable[[str, Figure, str], Plot]
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def write_analysis(analysis: Analysis, folder: str | os.PathLike[str]) -> Path:
@@ -78,15 +93,23 @@ def _headline(analysis: Analysis) -> Headline:
     for label in cancer_classes(analysis.classes)[:1]:
         for name in ("sensitivity", "specificity"):
             estimates[f"ESER {name}, {label}"] = best.scores.classes[label][PAPER_METRICS[name]]
-    cells = {name: _cell(estimate) for name, estimate in estimates.items()}
-    return Headline(
-        analysis.summary, [Stat(k, cell.text, cell.detail) for k, cell in cells.items()]
-    )
+    stats = [
+        Stat(name, f"{e.value:.1%}", "" if np.isnan(e.low) else f"{e.low:.0%} to {e.high:.0%}")
+        for name, e in estimates.items()
+        if not np.isnan(e.value)
+    ]
+    return Headline(analysis.summary, stats)
 
 
 def _overview(analysis: Analysis) -> Section:
     rows = [
-        [name, str(s.choice), s.best.classifier, s.best.components, _cell(s.best.scores.accuracy)]
+        [
+            name,
+            str(s.choice),
+            s.best.classifier,
+            s.best.components,
+            estimate_cell(s.best.scores.accuracy),
+        ]
         for name, s in analysis.sweeps.items()
     ]
     caption = "The classifier that validation favoured for each feature set, with 95% intervals."
@@ -104,20 +127,20 @@ def _overview(analysis: Analysis) -> Section:
 def _selection(analysis: Analysis) -> Section:
     table = analysis.wavelets
 
-    def grid(values: FloatArray, form: str, caption: str) -> Table:
+    def grid(values: FloatArray, shown: Callable[[float], str], caption: str) -> Table:
         best = table.best(values)
         rows = [
             [wavelet]
             + [
-                Cell(format(value, form), strong=(wavelet, level) == (best.wavelet, best.level))
+                Cell(shown(value), strong=(wavelet, level) == (best.wavelet, best.level))
                 for level, value in zip(table.levels, row, strict=True)
             ]
             for wavelet, row in zip(table.wavelets, values, strict=True)
         ]
         caption += f" Highest: {best.wavelet}, level {best.level}."
-        return Table(["Level", *map(str, table.levels)], rows, caption)
+        return Table(["Wavelet", *map(str, table.levels)], rows, caption)
 
-    summed = grid(table.summed, ".3g", "Mean summed ESER.")
+    summed = grid(table.summed, _brief, "Mean summed ESER by level.")
     top = max(analysis.variants, key=lambda choice: analysis.variants[choice])
     variants = [[str(c), Cell(value, strong=c == top)] for c, value in analysis.variants.items()]
     explanation = (
@@ -131,7 +154,9 @@ def _selection(analysis: Analysis) -> Section:
         "Wavelet and level",
         [
             Prose(explanation),
-            Columns([summed, grid(table.accuracy, ".2f", "Validation accuracy.")]),
+            Columns(
+                [summed, grid(table.accuracy, "{:.2f}".format, "Validation accuracy by level.")]
+            ),
             Table(
                 ["Variant", "Validation accuracy"],
                 variants,
@@ -155,9 +180,9 @@ def _features(analysis: Analysis, show: Show) -> Section:
     rows = [
         [
             name,
-            anova.overall_f,
-            anova.overall_p if np.isnan(anova.overall_p) else f"{anova.overall_p:.2g}",
-            np.fmax.reduce(anova.f),
+            _brief(anova.overall_f),
+            _brief(anova.overall_p),
+            _brief(np.fmax.reduce(anova.f)),
             f"{anova.discoveries:,} of {len(anova.f):,}",
         ]
         for name, anova in ((name, sweep.anova) for name, sweep in analysis.sweeps.items())
@@ -185,8 +210,8 @@ def _classifiers(analysis: Analysis, name: str, show: Show) -> Section:
             Cell(trial.classifier, strong=trial is sweep.best),
             trial.components,
             trial.validation_accuracy,
-            _cell(trial.scores.accuracy),
-            _cell(trial.scores.balanced_accuracy),
+            estimate_cell(trial.scores.accuracy),
+            estimate_cell(trial.scores.balanced_accuracy),
         ]
         for trial in sweep.trials.values()
     ]
@@ -198,12 +223,15 @@ def _classifiers(analysis: Analysis, name: str, show: Show) -> Section:
     curves = f"Accuracy against the number of components, for the {sweep.choice}."
     roc = "ROC curves on the held-out patients, for the best ensemble, kNN and SVM in validation."
     bars = "The same three classifiers on the held-out patients, with 95% intervals."
+    each_class = [
+        show(f"{name} held out", figures.metrics_figure(analysis, sweep), bars),
+        _class_table(analysis, sweep),
+    ]
     blocks: list[Block] = [
         show(f"{name} accuracy", figures.accuracy_figure(analysis, sweep), curves),
         Table(columns, rows, caption),
         show(f"{name} ROC", figures.roc_figure(analysis, sweep), roc),
-        show(f"{name} held out", figures.metrics_figure(analysis, sweep), bars),
-        Section("Each class, for all nine", [_class_table(analysis, sweep)], folded=True),
+        Section("Precision, sensitivity and specificity", each_class, folded=True),
     ]
     return Section(name, blocks)
 
@@ -213,7 +241,10 @@ def _class_table(analysis: Analysis, sweep: Sweep) -> Table:
         [
             Cell(label, colour=colour),
             trial.classifier,
-            *(_cell(trial.scores.classes[label][metric]) for metric in PAPER_METRICS.values()),
+            *(
+                estimate_cell(trial.scores.classes[label][metric])
+                for metric in PAPER_METRICS.values()
+            ),
             trial.validation_auc[label],
         ]
         for label, colour in class_colours(analysis.classes).items()
@@ -247,6 +278,11 @@ def _methods(analysis: Analysis) -> Section:
     return Section("Methods", [Prose(text), Section("Settings", [Facts(settings)], folded=True)])
 
 
-def _cell(estimate: Estimate) -> Cell:
-    interval = "" if np.isnan(estimate.low) else f"{estimate.low:.2f}–{estimate.high:.2f}"
-    return Cell(estimate.value, interval)
+def _brief(value: float) -> str:
+    """Three digits, or two and a power of ten."""
+    if np.isnan(value):
+        return UNDEFINED
+    if value == 0 or 1e-3 <= value < 999.5:
+        return f"{value:.3g}"
+    factor, exponent = f"{value:.1e}".split("e")
+    return f"{factor}×10{str(int(exponent)).translate(_SUPERSCRIPTS)}"

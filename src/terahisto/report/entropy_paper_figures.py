@@ -41,7 +41,8 @@ def class_figure(analysis: Analysis, sweep: Sweep) -> Figure:
             axes.set_ylabel("ln ESER" if setting.log else "log₁₀ ESER")
         else:
             axes.set(ylabel="Field", xlim=_around_pulse(sweep))
-        legend(axes, {label: colours[label] for label in sweep.quartiles}, loc="upper right")
+        shown = {label: colours[label] for label in sweep.quartiles}
+        legend(figure, shown, loc="outside upper center", ncols=4, handlelength=1)
     return figure
 
 
@@ -75,7 +76,7 @@ def accuracy_figure(analysis: Analysis, sweep: Sweep) -> Figure:
                 if PRESETS[name].group == group:
                     axes.plot(sweep.counts, curve, ".-", linewidth=1.2, label=name)
             axes.set(xlabel="Principal components", ylim=(0, 1.02), yticks=_SHARES)
-            legend(axes, loc="lower right")
+            legend(axes, loc="best")
         panels[0].set_ylabel("Validation accuracy")
     return figure
 

@@ -20,6 +20,7 @@ from .selection import Choice, WaveletTable, compare_variants
 from .sweep import Sweep, run_sweep
 
 BY_SUM, BY_VALIDATION, AMPLITUDE = "ESER by summed ratio", "ESER by validation", "Amplitude"
+_FEW_PATIENTS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,22 +71,27 @@ class Analysis:
 
     @property
     def summary(self) -> str:
-        """The result in two sentences."""
+        """The result in plain words."""
         best, amplitude = self.best_eser.best, self.sweeps[AMPLITUDE].best
         count = len(set(self.test.patients))
-        return (
+        result = (
             f"On {count} held-out {'simulated ' * self.simulated}patient{'s' * (count > 1)}, ESER "
-            f"with {best.classifier} labelled {best.scores.accuracy.value:.0%} of pulses "
-            f"correctly. That is {self._against(amplitude.probabilities.argmax(axis=1))} the "
-            f"amplitude, and {self._against(self.largest_class)} guessing the largest class."
+            f"with {best.classifier} labelled {best.scores.accuracy.value:.0%} of pulses correctly."
+        )
+        if count == 1:
+            return f"{result} One patient is too few to compare methods on."
+        return (
+            f"{result} That {self._against(self.largest_class)} guessing the largest class. "
+            f"It {self._against(amplitude.probabilities.argmax(axis=1))} the plain amplitude."
         )
 
     def _against(self, predicted: IntArray | int) -> str:
         right = self.best_eser.best.probabilities.argmax(axis=1) == self.test.codes
-        gain = paired_difference(right, predicted == self.test.codes, self.test.patients)
+        patient = np.unique(self.test.patients, return_inverse=True)[1]
+        gain = paired_difference(right, np.equal(predicted, self.test.codes), patient)
         if gain.low > 0:
-            return "better than"
-        return "worse than" if gain.high < 0 else "not shown to differ from"
+            return "beats"
+        return "is worse than" if gain.high < 0 else "is not clearly different from"
 
     def __repr__(self) -> str:
         return f"<Analysis: {self.summary}>"
@@ -180,6 +186,11 @@ def _unaligned(pulses: Pulses, notes: list[str]) -> dict[bool, FloatArray]:
 
 def _notes(pulses: Pulses, training: Samples, test: Samples) -> list[str]:
     notes = []
+    if (tested := len(set(test.patients))) < _FEW_PATIENTS:
+        notes.append(
+            f"With so few held-out patients ({tested}), the scores depend on who was drawn. "
+            "`terahisto evaluate` tests every patient in turn."
+        )
     for code, label in enumerate(pulses.classes):
         holders = len(set(training.patients[training.codes == code]))
         if holders == 0:

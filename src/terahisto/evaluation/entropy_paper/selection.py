@@ -59,7 +59,7 @@ class WaveletTable:
 
     def best(self, values: FloatArray) -> EserSetting:
         """The setting at which `summed` or `accuracy` is highest."""
-        row, column = np.unravel_index(values.argmax(), values.shape)
+        row, column = divmod(int(values.argmax()), len(self.levels))
         return replace(self.base, wavelet=self.wavelets[row], level=self.levels[column])
 
 

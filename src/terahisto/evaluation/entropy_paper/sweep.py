@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core import track
 from ...core.arrays import FloatArray
 from ...models import Samples
 from ...models.classical.catalogue import PRESETS, paper_classifier
@@ -79,22 +78,21 @@ def run_sweep(pulses: Pulses, choice: Choice, validation: Validation) -> Sweep:
     found = validation.probabilities(training.rows, list(PRESETS), counts)
     accuracy = dict(zip(PRESETS, validation.accuracy(found), strict=True))
     components = Components.of(training.rows, max(counts))
-    reduced = [replace(part, rows=components.scores(part.rows)) for part in (training, test)]
+    known, unseen = (replace(part, rows=components.scores(part.rows)) for part in (training, test))
+    patient = np.unique(test.patients, return_inverse=True)[1]
     trials = {}
-    for name, inner in zip(track(PRESETS, "Testing"), found, strict=True):
+    for name, inner in zip(PRESETS, found, strict=True):
         chosen = accuracy[name].argmax()
         count = min(counts[chosen], len(components.axes))
-        probabilities = _held_out_probabilities(name, count, *reduced, seed=validation.seed)
+        probabilities = _held_out_probabilities(name, count, known, unseen, validation.seed)
         areas = {
             label: auc(training.codes == code, inner[chosen, :, code])
             for code, label in enumerate(training.classes)
         }
-        scores = score(test.codes, probabilities, test.classes, test.patients, validation.seed)
+        scores = score(test.codes, probabilities, test.classes, patient, validation.seed)
         trials[name] = Trial(name, count, accuracy[name][chosen], areas, probabilities, scores)
-    described = class_quartiles(training), Anova.of(training)
-    return Sweep(
-        choice, _axis(pulses, choice), *described, components.weights, counts, accuracy, trials
-    )
+    described = _axis(pulses, choice), class_quartiles(training), Anova.of(training)
+    return Sweep(choice, *described, components.weights, counts, accuracy, trials)
 
 
 def _held_out_probabilities(

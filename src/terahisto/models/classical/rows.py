@@ -26,7 +26,7 @@ class EserSetting:
 
     def centres_thz(self, step_ps: float) -> FloatArray:
         """The middle of each band."""
-        return (np.arange(2**self.level) + 0.5) / (2 ** (self.level + 1) * step_ps)
+        return np.linspace(0, 0.5 / step_ps, 2 * 2**self.level + 1)[1::2]
 
     def __str__(self) -> str:
         entropy = "the paper's" if self.entropy == "paper" else "Shannon's"

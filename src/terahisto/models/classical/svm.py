@@ -29,6 +29,8 @@ class Svm(PaperClassifier):
 
     learned = ("mean_", "scale_", "support_vectors_", "weights_", "intercepts_")
     keeps_rows = True
+    weights_: FloatArray
+    intercepts_: FloatArray
 
     def __init__(self, kernel: str = "cubic", box: float = 1.0) -> None:
         self.kernel = kernel
