@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core import Measurement
 from ..core.arrays import BoolArray, ComplexArray, FloatArray
-from ..physics.echoes import window_echoes
+from ..core.echoes import window_echoes
 from ..preprocess import Survey
 from ..preprocess.arrival import sample_arrivals
 from ..preprocess.bands import Bands
@@ -78,6 +78,9 @@ class TransferRows:
                     np.full(len(pulses), float(referenced)),
                 )
             )
+
+    def band_columns(self, band: int) -> slice:
+        return slice(band, -3, self.bands.count)
 
 
 def _phase(ratio: ComplexArray) -> FloatArray:

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from ..core import InputError, Measurement, gate, spectrum
 from ..core.arrays import BoolArray, ComplexArray, FloatArray
+from ..core.echoes import window_echoes
 from ..core.empty_window import EmptyWindow, find_empty_window, match
-from ..physics.echoes import window_echoes
 from .masks import filled, from_nearest, rim, without_specks
 
 _FREQUENCY_THZ = 0.06 * np.arange(3, 28)

@@ -7,8 +7,8 @@ from scipy import fft
 
 from ..core import InputError, Measurement, check_band, gate, resample
 from ..core.arrays import ComplexArray, FloatArray, IntArray
+from ..core.examples import example_pulses, levelled
 from .bandwidth import usable_band
-from .examples import example_pulses, levelled
 
 Span = tuple[float, float]
 WHOLE: Span = (-inf, inf)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..core import InputError, Measurement
 from ..core.arrays import BoolArray, FloatArray
+from ..core.examples import is_sound
 from .dielectric import absorption_per_cm
-from .examples import is_sound
 from .reflected import Reflected
 from .transmitted import Transmitted
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..core import InputError, Measurement
 from ..core.arrays import BoolArray, ComplexArray, FloatArray, IntArray
+from ..core.echoes import Echoes, before_next_bounce_ps, window_echoes
 from ..core.empty_window import EmptyWindow, delayed, find_empty_window
+from ..core.examples import is_sound
 from .analyser import Analyser, Span, rows_for
-from .echoes import Echoes, before_next_bounce_ps, window_echoes
-from .examples import is_sound
 from .layers import material_behind, reflection
 from .self_reference import SelfReference, outer_shift_ps
 

@@ -5,8 +5,8 @@ from numpy.polynomial.chebyshev import chebvander
 
 from ..core import Measurement
 from ..core.arrays import ComplexArray, FloatArray, IntArray
+from ..core.echoes import Echoes
 from .analyser import Analyser, rows_for
-from .echoes import Echoes
 
 _LEAST_OUTER = 0.15  # the outer echo's height beside the pulse's, where it was recorded
 _LEAST_RUN_UP_PS = 1.0

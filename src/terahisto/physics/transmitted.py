@@ -4,9 +4,9 @@ import numpy as np
 
 from ..core import Geometry, InputError, Measurement
 from ..core.arrays import BoolArray, ComplexArray, FloatArray, IntArray
+from ..core.examples import levelled
 from .analyser import Analyser, rows_for
 from .dielectric import LIGHT_MM_PER_PS
-from .examples import levelled
 from .layers import normal_index, sine_squared, slab_faces, slab_transmission
 from .unwrapping import group_delay_ps, unwrapped_phase
 

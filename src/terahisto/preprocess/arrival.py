@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.arrays import FloatArray
-from ..physics.echoes import Echoes
+from ..core.echoes import Echoes
 from .quality import survey_pulses
 
 

@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core import Measurement, gate
 from ..core.arrays import ComplexArray, FloatArray
+from ..core.echoes import Echoes
 from ..core.spectra import fourier_basis, project
-from ..physics.echoes import Echoes
 from .arrival import sample_arrivals
 from .cohort import Cohort
 

@@ -8,9 +8,9 @@ from scipy import ndimage
 
 from ..core import Measurement
 from ..core.arrays import BoolArray, ComplexArray, FloatArray
+from ..core.echoes import window_echoes
 from ..core.empty_window import EmptyWindow, delayed, find_empty_window, match
 from ..core.surfaces import smooth_surface
-from ..physics.echoes import window_echoes
 from .bands import Bands
 from .quality import Survey
 from .standard import Standard

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import Measurement
 from ..core.arrays import ComplexArray
-from ..physics.echoes import window_echoes
+from ..core.echoes import window_echoes
 from .arrival import sample_arrivals
 from .bands import Bands
 from .cohort import Cohort, profile
@@ -50,10 +50,14 @@ class Standard:
         real, imaginary, peaks, replaces_reference = astuple(cls(**state))
         return cls(tuple(real), tuple(imaginary), PeakRange(**peaks), replaces_reference)
 
+    @property
+    def spectrum(self) -> ComplexArray:
+        return np.asarray(np.array(self.real) + 1j * np.array(self.imaginary))
+
     def spectrum_for(self, measurement: Measurement, found: Survey) -> ComplexArray:
         """The spectrum to divide by, unless the measurement has a foreign gain."""
         self.peaks.check(profile(measurement, found))
-        return np.asarray(np.array(self.real) + 1j * np.array(self.imaginary))
+        return self.spectrum
 
 
 def _strongest(example: Measurement, bands: Bands) -> ComplexArray:

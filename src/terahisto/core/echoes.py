@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from ..core import Measurement, gate, spectrum
-from ..core.arrays import FloatArray
 from ..core.empty_window import match
+from .arrays import FloatArray
 from .examples import example_pulses, levelled
+from .measurement import Measurement
+from .spectra import gate, spectrum
 
 _REACH_PS = 1.5  # of a pulse, on each side of its peak
 _LEAST_SPACING_PS = 3.0

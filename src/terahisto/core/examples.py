@@ -4,8 +4,9 @@ from math import prod
 
 import numpy as np
 
-from ..core import InputError, Measurement
-from ..core.arrays import BoolArray, FloatArray
+from .arrays import BoolArray, FloatArray
+from .errors import InputError
+from .measurement import Measurement
 
 _EXAMPLES = 64
 _BASELINE_SAMPLES = 128
