@@ -77,8 +77,9 @@ def plain_sweeps(analysis, pulses, jobs):
 
 
 def timed(run, *arguments):
-    start = time.perf_counter()
-    return run(*arguments), time.perf_counter() - start
+    """The result, and the seconds by the clock and of this process's CPU."""
+    start = time.perf_counter(), time.process_time()
+    return run(*arguments), np.subtract((time.perf_counter(), time.process_time()), start)
 
 
 def main(folder, jobs):
@@ -98,8 +99,8 @@ def main(folder, jobs):
         "`analyse` and `write_analysis`: the whole command": analysing + writing,
     }
     print_table(
-        ["Work", "Seconds", "Ratio"],
-        [[name, f"{seconds:.1f}", f"{plain / seconds:.1f}×"] for name, seconds in rows.items()],
+        ["Work", "Seconds", "CPU seconds", "Ratio by the clock"],
+        [[name, *t.round(1), f"{plain[0] / t[0]:.1f}×"] for name, t in rows.items()],
     )
 
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
+from ..core.kernels import kernel
 from .lanes import VECTOR_BYTES, filled, if_above, load, log_near_one, store, transpose_tile, width
-from .threads import in_threads, kernel
+from .threads import in_threads
 
 #: An entropy below this counts as this, so that a band with one nonzero coefficient stays finite.
 LEAST_ENTROPY = 1e-12

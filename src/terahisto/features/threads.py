@@ -1,4 +1,4 @@
-"""Compiling Numba kernels and spreading them over the cores.
+"""Spreading Numba kernels over the cores.
 
 Kernels release the GIL and run on ordinary threads. Numba's own pool is avoided: its fallback
 layer aborts the process when two threads enter it, and GNU OpenMP does after a fork.
@@ -14,20 +14,9 @@ import joblib
 import numba
 from threadpoolctl import ThreadpoolController
 
+from ..core.kernels import kernel as kernel
+
 _SHARES_PER_THREAD = 4  # so that a core that is busy elsewhere does not hold up the rest
-
-
-def kernel(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """`numba.njit` without the GIL, compiled on first use and cached where that is possible."""
-    options = {"nogil": True, "error_model": "numpy", **options}
-
-    def compiled(function: Callable[..., Any]) -> Any:
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # neither the install nor the user's cache folder is writable
-            return numba.njit(**options)(function)
-
-    return compiled
 
 
 def thread_count() -> int:

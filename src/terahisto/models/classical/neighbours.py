@@ -6,8 +6,9 @@ import numpy as np
 
 from ...core import InputError, check_count, check_option
 from ...core.arrays import FloatArray, IntArray
+from ...core.kernels import kernel
 from ...features.lanes import VECTOR_BYTES, filled, if_above, load, store, width
-from ...features.threads import in_threads, kernel
+from ...features.threads import in_threads
 from .estimator import PaperClassifier, mean_and_scale, random_halves
 
 _METRICS = ("euclidean", "cosine", "cubic")

@@ -11,7 +11,7 @@ entry in `limits`. `counts` holds how many rows of each class reached the node.
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...features.threads import kernel
+from ...core.kernels import kernel
 
 
 @kernel()
