@@ -122,7 +122,8 @@ def _plan(samples: int, step_ps: float, low: float, high: float, rows: int, colu
     bins_per_radian = samples / (2 * np.pi * scales)
     lowest = np.ceil((_BUMP_CENTRE - 1) * bins_per_radian).astype(np.intp)
     highest = np.minimum((_BUMP_CENTRE + 1) * bins_per_radian, samples // 2).astype(np.intp)
-    scales, lowest, highest = (values[lowest <= highest] for values in (scales, lowest, highest))
+    filled = lowest <= highest
+    scales, lowest, highest = scales[filled], lowest[filled], highest[filled]
     if not len(scales):
         raise InputError(
             f"{samples:,} samples of {step_ps:.3g} ps hold nothing from {low:g} to {high:g} THz. "
@@ -162,7 +163,8 @@ def _bump(scales: FloatArray, bins: IntArray, samples: int) -> FloatArray:
 
 @lru_cache(maxsize=4)
 def _centring(samples: int) -> ComplexArray:
-    return np.exp(1j * np.pi * np.arange(samples // 2 + 1) * (samples - 1) / samples) / samples
+    angles = np.pi * np.arange(samples // 2 + 1) * (samples - 1) / samples
+    return np.asarray(np.exp(1j * angles) / samples, complex)
 
 
 def _waves(bins: int, tile_starts: IntArray, columns: int) -> FloatArray:

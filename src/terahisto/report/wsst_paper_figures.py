@@ -84,7 +84,7 @@ def score_figure(
 def _draw_transforms(
     column: Sequence[Axes], title: str, time_ps: FloatArray, rows_thz: FloatArray, maps: FloatArray
 ) -> None:
-    top = np.percentile(maps, _BRIGHTEST) or None
+    top = float(np.percentile(maps, _BRIGHTEST)) or None
     for axes, magnitudes in zip(column, maps, strict=True):
         mesh = axes.pcolormesh(time_ps, rows_thz, magnitudes, vmin=0, vmax=top, rasterized=True)
         axes.set(title=title, xlabel="time (ps)", ylabel="frequency (THz)", ylim=BAND_THZ)

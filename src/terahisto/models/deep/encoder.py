@@ -53,7 +53,7 @@ class Imager(Featurizer):
 
     @classmethod
     def from_state(cls, state: State) -> "Imager":
-        return cls(**state | {"window": PulseWindow(**state["window"])})
+        return cls(PulseWindow(**state["window"]), state["size"], state["limit"], state["colours"])
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from threading import RLock
+from typing import Any
 
 import numpy as np
 import onnx
@@ -50,7 +51,8 @@ def exported(backbone: Backbone, size: int) -> Graph:
     model = program.model_proto
     graph = model.graph
     # The exporter notes stack traces, which hold paths on the user's machine.
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info]
+    for part in parts:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     return Graph(model.SerializeToString())
