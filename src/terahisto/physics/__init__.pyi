@@ -1,5 +1,3 @@
-from ..core.echoes import Echoes as Echoes
-from ..core.echoes import window_echoes as window_echoes
 from .bandwidth import usable_band as usable_band
 from .constants import OpticalConstants as OpticalConstants
 from .constants import optical_constants as optical_constants
