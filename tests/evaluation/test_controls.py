@@ -39,7 +39,9 @@ def test_peak_amplitude_alone_finds_a_difference_in_gain(tmp_path, unit):
             gain = unit * (2 if file.stem.endswith("1") else 1)
             pulses, time_ps = arrays["pulses"] * gain, arrays["time_ps"]
         np.savez(file, pulses=pulses, time_ps=time_ps)
-    assert th.evaluate(table, QUICK, shuffled=False).controls["peak_amplitude"].accuracy == 1
+    found = th.evaluate(table, QUICK, shuffled=False)
+    assert found.controls["peak_amplitude"].accuracy == 1
+    assert any("Peak amplitude alone gets 100.0%" in warning for warning in found.warnings)
 
 
 def test_a_pulse_under_two_patients_is_named_and_never_trained_on_while_tested(tmp_path):

@@ -12,7 +12,7 @@ from ..pipeline import FeatureCache
 from ..study import Row, Study
 
 if TYPE_CHECKING:
-    from ..study.labels import Slide
+    from ..study.slides import Slide
 
 #: A pixel is at a border if another label, or none, lies within this many pixels.
 BORDER_PIXELS = 2
@@ -105,7 +105,7 @@ def _case(study: Study, row: Row, cache: FeatureCache) -> Case:
         thickness_mm=np.broadcast_to(thickness, scored.shape)[scored],
         fingerprints=_fingerprints(measurement, scored),
         power=band_power(measurement) if measurement.is_scan else None,
-        slide=study.slide(row, measurement) if row.slide else None,
+        slide=study.slide(row, measurement),
         pixel_mm=measurement.pixel_mm,
         pulse_names=measurement.pulse_names,
         geometry=f"{geometry}{assumed}",

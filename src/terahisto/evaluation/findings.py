@@ -11,7 +11,7 @@ from .outcome import Outcome, refused
 if TYPE_CHECKING:
     from .result import Evaluation
 
-_FLATTERY = 0.05  # a shuffled score this much above the honest one is worth a warning
+_CLEAR_GAP = 0.05  # between two accuracies
 _LOPSIDED = 1.5  # times an even share; past it, plain accuracy favours the guess
 _FEW_PATIENTS = 10
 _NAMED = 3
@@ -38,7 +38,9 @@ def conclusion(evaluation: "Evaluation") -> str:
 
 def warnings(evaluation: "Evaluation") -> list[str]:
     """What could make the scores mislead."""
-    found = [*_leaky(evaluation), *_confounded(evaluation), *_copies(evaluation)]
+    found = [
+        text for check in (_leaky, _unbeaten, _confounded, _copies) for text in check(evaluation)
+    ]
     for outcome in evaluation.models.values():
         found += _refusals(evaluation, outcome)
     return [*found, *evaluation.plan.notes]
@@ -57,6 +59,8 @@ def notes(evaluation: "Evaluation") -> list[str]:
             f"Not scored: {counted(evaluation.invalid, 'invalid ' + evaluation.unit)} "
             "(missing, dead or clipped)."
         )
+    if doubtful := sum(bool(case.slide and case.slide.notes) for case in evaluation.cases):
+        found.append(f"The morph of {counted(doubtful, 'slide')} needs a check by eye.")
     if len(evaluation.models) > 1:
         found.append(
             f"{evaluation.best.name} is the best of {len(evaluation.models)} models on these very "
@@ -66,9 +70,9 @@ def notes(evaluation: "Evaluation") -> list[str]:
 
 
 def methods(evaluation: "Evaluation") -> str:
-    """A paragraph for a paper."""
+    """Paragraphs for a paper: the design, the models and the statistics."""
     study, record = evaluation.study, evaluation.record
-    sentences = [
+    design = [
         f"The study comprised {counted(len(study.rows), 'measurement')} from "
         f"{counted(len(study.patients), 'patient')}, with the classes "
         f"{', '.join(evaluation.classes)}.",
@@ -78,10 +82,13 @@ def methods(evaluation: "Evaluation") -> str:
         "calibration used only the training patients of each split."
         if evaluation.plan.trains
         else "",
-        *(_described(outcome) for outcome in evaluation.models.values()),
+    ]
+    statistics = [
         f"Metrics were pooled over {counted(len(evaluation.truth.codes), evaluation.unit)} from "
-        f"{counted(len(evaluation.truth.patients), 'test patient')}; "
-        f"{counted(evaluation.invalid, 'invalid pulse')} could not be scored.",
+        f"{counted(len(evaluation.truth.patients), 'test patient')}.",
+        f"{counted(evaluation.invalid, 'invalid pulse')} could not be scored."
+        if evaluation.invalid
+        else "",
         "Background was not scored, and tissue predicted as background counted as an error. Scans "
         f"were scored with and without the pixels within {BORDER_PIXELS} pixels of a tissue border."
         if any(case.is_scan for case in evaluation.cases)
@@ -96,7 +103,8 @@ def methods(evaluation: "Evaluation") -> str:
         "The analysis used terahisto {terahisto} with Python {python}, NumPy {numpy} and "
         "scikit-learn {scikit-learn}.".format_map(record["versions"]),
     ]
-    return " ".join(filter(None, sentences))
+    paragraphs = [design, *([_described(o)] for o in evaluation.models.values()), statistics]
+    return "\n\n".join(" ".join(filter(None, sentences)) for sentences in paragraphs)
 
 
 def _described(outcome: Outcome) -> str:
@@ -107,7 +115,7 @@ def _described(outcome: Outcome) -> str:
 
 def _leaky(evaluation: "Evaluation") -> list[str]:
     gaps = [(o.shuffled - o.accuracy, o) for o in evaluation.models.values() if o.shuffled]
-    flattered = [outcome for gap, outcome in gaps if gap >= _FLATTERY]
+    flattered = [outcome for gap, outcome in gaps if gap >= _CLEAR_GAP]
     if not flattered:
         return []
     outcome = max(flattered, key=lambda outcome: outcome.accuracy)
@@ -115,6 +123,18 @@ def _leaky(evaluation: "Evaluation") -> list[str]:
         f"A shuffled split would have claimed {outcome.shuffled:.1%} for {outcome.name}, against "
         f"{outcome.accuracy:.1%} on new patients. That score is leaky: it tests on patients whom "
         "the model has met. Do not report it."
+    ]
+
+
+def _unbeaten(evaluation: "Evaluation") -> list[str]:
+    best, peak = evaluation.best, evaluation.controls.get("peak_amplitude")
+    if peak is None or not evaluation.beats_guessing(best):
+        return []
+    if best.accuracy - peak.accuracy >= _CLEAR_GAP or best.against(peak.correct).low > 0:
+        return []
+    return [
+        f"Peak amplitude alone gets {peak.accuracy:.1%} right, so these data do not show that "
+        f"{best.name} gains anything from the pulse's shape."
     ]
 
 

@@ -62,6 +62,11 @@ class Evaluation(Shown):
         return "pixel" if all(case.is_scan for case in self.cases) else "pulse"
 
     @cached_property
+    def has_mixed_scans(self) -> bool:
+        """Whether a scan holds several tissues, so that one verdict on it says little."""
+        return any(len(case.tissues) > 1 for case in self.cases)
+
+    @cached_property
     def invalid(self) -> int:
         """How many labelled pulses were missing, dead or clipped, and so not scored."""
         return sum(case.invalid for case in self.cases)
@@ -92,7 +97,7 @@ class Evaluation(Shown):
 
     @property
     def methods(self) -> str:
-        """A methods paragraph for a paper."""
+        """A methods section for a paper."""
         return findings.methods(self)
 
     def beats_guessing(self, outcome: Outcome) -> bool:

@@ -85,7 +85,10 @@ class Shuffled:
 
     def run(self, study: Study, seed: int, cache: FeatureCache) -> State:
         chosen = self.recipe.family
-        featurizer, samples = training_samples(study, chosen, seed, cache)
+        try:
+            featurizer, samples = training_samples(study, chosen, seed, cache)
+        except InputError:  # batches that can each be trained on may not mix
+            return {"accuracy": None}
         pulses = np.arange(len(samples.codes))
         splits = patient_folds(samples.codes, pulses, default_folds(pulses.tolist()), seed)
         if len(pulses) >= _ENOUGH_PULSES or not chosen.refits_cheaply:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 _DRAWN_MODELS = 3  # the best ones get figures; all get tables
 _MAPPED_SCANS = 12
+_DRAWN_SLIDES = 4
+_CONSTANTS = {"index": "Refractive index", "absorption_per_cm": "Absorption (cm⁻¹)"}
 
 
 def overview(evaluation: Evaluation) -> list[Block]:
@@ -50,11 +52,12 @@ class EvaluationReport:
         self.figures: dict[str, Figure] = {}
         self._drawn = evaluation.ranked[:_DRAWN_MODELS]
         sections = (
-            self._scores(),
             self._maps(),
+            self._scores(),
             self._controls(),
             self._doubt(),
             self._why(),
+            self._slides(),
             evaluation_section(evaluation),
             self._methods(),
         )
@@ -114,7 +117,7 @@ class EvaluationReport:
                 folded=True,
             )
             for level, s in outcome.scores.items()
-            if level != "pulses"
+            if level == "interior" or (level != "pulses" and not evaluation.has_mixed_scans)
         ]
         if outcome.scan_scores:
             further.append(Section("Each scan", [tables.scans_table(evaluation, outcome)], True))
@@ -129,27 +132,24 @@ class EvaluationReport:
         spread = np.linspace(0, len(scans) - 1, min(len(scans), _MAPPED_SCANS)).round().astype(int)
         which = "The scans" if len(spread) == len(scans) else f"{len(spread)} of {len(scans)} scans"
         text = f"{which} as {best.name} mapped them, from its worst to its best."
-        return Section("Maps", [Prose(text), *(b for i in spread for b in self._map(scans[i]))])
+        return Section("Maps", [Prose(text), *(self._map(scans[i]) for i in spread)])
 
-    def _map(self, index: int) -> list[Block]:
+    def _map(self, index: int) -> Block:
         evaluation = self.evaluation
         case, (best, *others) = evaluation.cases[index], self._drawn
         further = [(other.name, tissue_layer(other.predictions[index])) for other in others]
         prediction, scores = best.predictions[index], best.scan_scores[index]
         caption = (
-            f"Patient {case.row.patient}: accuracy {scores.accuracy.value:.3f} on "
-            f"{counted(scores.count, 'tissue pixel')}."
+            f"Accuracy {scores.accuracy.value:.3f} on {counted(scores.count, 'tissue pixel')}."
         )
-        return [
-            scan_map(
-                prediction,
-                power=case.power,
-                pathology=case.truth,
-                title=shown_path(case.row.file, evaluation.study),
-                caption=" ".join([caption, *prediction.notes]),
-                extra=[ClassLayer(f"Tissue by {n}", each.codes, each.key) for n, each in further],
-            )
-        ]
+        return scan_map(
+            prediction,
+            power=case.power,
+            pathology=case.truth,
+            title=f"{shown_path(case.row.file, evaluation.study)}, patient {case.row.patient}",
+            caption=" ".join([caption, *prediction.notes]),
+            extra=[ClassLayer(f"Tissue by {n}", each.codes, each.key) for n, each in further],
+        )
 
     def _controls(self) -> Section:
         evaluation = self.evaluation
@@ -189,18 +189,34 @@ class EvaluationReport:
     def _why(self) -> Section | None:
         evaluation, plots = self.evaluation, []
         if found := materials(evaluation.study, evaluation.cases):
-            caption = (
-                "Each class's optical constants: the median and quartiles of a sample of its "
-                "measurements. They rest on the geometry given under Methods."
-            )
-            figure = figures.materials_figure(evaluation, found)
-            plots.append(self._plot("optical-constants", figure, caption))
+            for quantity, title in _CONSTANTS.items():
+                figure = figures.constants_figure(evaluation, found, quantity, title)
+                caption = (
+                    f"{title}: the median and quartiles of some of each class's measurements, "
+                    "for the geometry given under Methods."
+                )
+                plots.append(self._plot(quantity, figure, caption))
         for outcome in evaluation.ranked:
             if curve := importance(outcome):
                 figure = figures.importance_figure(evaluation, outcome.name, curve)
                 caption = "How much each frequency drove the decisions, as the mean over folds."
                 plots.append(self._plot(f"importance-{outcome.name}", figure, caption))
         return Section("Why", [Columns(plots)]) if plots else None
+
+    def _slides(self) -> Section | None:
+        cases = self.evaluation.cases
+        morphed = [(c.name, c.slide, c.power) for c in cases if c.slide and c.power is not None]
+        if not morphed:
+            return None
+        from .pathology_slides import slide_section
+
+        morphed.sort(key=lambda each: not each[1].notes)  # those that need a check come first
+        rest = morphed[_DRAWN_SLIDES:]
+        blocks: list[Block] = [slide_section(*each) for each in morphed[:_DRAWN_SLIDES]]
+        if rest:
+            text = f"Not drawn: {counted(len(rest), 'slide')}. terahisto morph draws any of them."
+            blocks.append(Prose(text, [f"{n}: {note}" for n, s, _ in rest for note in s.notes]))
+        return Section("Pathology slides", blocks, folded=True)
 
     def _methods(self) -> Section:
         evaluation, record = self.evaluation, self.evaluation.record
@@ -213,7 +229,7 @@ class EvaluationReport:
             "Software": ", ".join(f"{k} {v}" for k, v in record["versions"].items()),
         }
         blocks: list[Block] = [
-            Prose(evaluation.methods),
+            *map(Prose, evaluation.methods.split("\n\n")),
             Facts({name: text for name, text in facts.items() if text}),
         ]
         if evaluation.plan.trains:

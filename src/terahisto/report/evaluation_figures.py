@@ -140,26 +140,24 @@ def importance_figure(evaluation: Evaluation, name: str, curve: Curve) -> Figure
     return figure
 
 
-def materials_figure(evaluation: Evaluation, materials: Mapping[str, Material]) -> Figure:
-    """Each class's median index and absorption, with the quartiles of its measurements."""
+def constants_figure(
+    evaluation: Evaluation, materials: Mapping[str, Material], quantity: str, title: str
+) -> Figure:
+    """Each class's median of a `quantity`, with the quartiles of its measurements."""
     colours = class_colours(evaluation.classes)
-    size = (HALF_WIDTH, 4.4)
-    with drawing(2, simulated=evaluation.simulated, size=size, sharex=True) as (figure, panels):
+    with drawing(simulated=evaluation.simulated) as (figure, axes):
         for label, found in materials.items():
-            both = zip(panels, (found.index, found.absorption_per_cm), strict=True)
-            for axes, (low, median, high) in both:
-                frequency, colour = found.frequency_thz, colours[label]
-                axes.fill_between(frequency, low, high, color=colour, alpha=0.25, linewidth=0)
-                axes.plot(frequency, median, color=colour, linewidth=1.2)
-        panels[0].set_ylabel("Refractive index")
-        panels[1].set(xlabel="Frequency (THz)", ylabel="Absorption (cm⁻¹)", xlim=(0, None))
-        key = {label: colours[label] for label in materials}
-        legend(figure, key, loc="outside upper center", ncols=4, fontsize=8, handlelength=1)
+            low, median, high = getattr(found, quantity)
+            frequency, colour = found.frequency_thz, colours[label]
+            axes.fill_between(frequency, low, high, color=colour, alpha=0.25, linewidth=0)
+            axes.plot(frequency, median, color=colour, linewidth=2, label=_short(label))
+        axes.set(xlabel="Frequency (THz)", ylabel=title, xlim=(0, None))
+        _legend_above(figure, columns=4)
     return figure
 
 
-def _legend_above(figure: Figure) -> None:
-    legend(figure, loc="outside upper center", ncols=2, fontsize=8, handlelength=1.2)
+def _legend_above(figure: Figure, columns: int = 2) -> None:
+    legend(figure, loc="outside upper center", ncols=columns, fontsize=8, handlelength=1.2)
 
 
 def _unit_square(axes: Axes, across: str, up: str) -> None:

@@ -36,13 +36,15 @@ def level_names(evaluation: Evaluation) -> dict[str, str]:
 
 def models_table(evaluation: Evaluation) -> Table:
     leaky = any(outcome.shuffled is not None for outcome in evaluation.ranked)
-    columns = ["Model", "Accuracy", "Balanced accuracy", "By specimen"]
+    level = "interior" if evaluation.has_mixed_scans else "specimens"
+    title = "Away from borders" if evaluation.has_mixed_scans else "By specimen"
+    columns = ["Model", "Accuracy", "Balanced accuracy", title]
     rows = [
         [
             outcome.name,
             estimate_cell(outcome.scores["pulses"].accuracy, strong=True),
             estimate_cell(outcome.scores["pulses"].balanced_accuracy),
-            estimate_cell(outcome.scores["specimens"].accuracy),
+            estimate_cell(outcome.scores[level].accuracy),
             *[outcome.shuffled] * leaky,
             "yes" if evaluation.beats_guessing(outcome) else "no",
         ]
@@ -178,9 +180,13 @@ def folds_table(evaluation: Evaluation) -> Table:
     return Table(["Fold", "Training patients", accuracy, "Test patients"], cells)
 
 
+def _signed(value: float, decimals: int) -> str:
+    return f"{value:+z.{decimals}f}".replace("-", "−")
+
+
 def _gain_cells(gain: Difference) -> list[object]:
-    interval = "" if isnan(gain.low) else f"{gain.low:+.2f} to {gain.high:+.2f}"
+    interval = "" if isnan(gain.low) else f"{_signed(gain.low, 2)} to {_signed(gain.high, 2)}"
     return [
-        Cell(f"{gain.value:+.3f}", interval),
+        Cell(_signed(gain.value, 3), interval),
         "<0.001" if gain.p_value < 0.001 else gain.p_value,
     ]
