@@ -1,3 +1,123 @@
-def info() -> None: ...
-def study() -> None: ...
-def convert() -> None: ...
+"""Commands that inspect, gather and convert files."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .console import showing_progress
+
+_MOST_ITEMS = 12
+
+
+def _text(help: str) -> Any:
+    return typer.Option(metavar="NAME", help=help)
+
+
+MeasurementName = Annotated[str | None, _text("The one group, column or variable to read.")]
+TimeAxis = Annotated[str | None, _text("The column or variable that holds time.")]
+TimeUnit = Annotated[str | None, typer.Option(metavar="UNIT", help="s, ns, ps or fs.")]
+StepPs = Annotated[float | None, typer.Option(help="The time step of a file without an axis.")]
+
+
+def info(
+    file: Annotated[Path, typer.Argument(help="A pulse file, folder, study table or model.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    measurement: MeasurementName = None,
+    time_axis: TimeAxis = None,
+    time_unit: TimeUnit = None,
+    step_ps: StepPs = None,
+) -> None:
+    """Show what a file holds and what is wrong with it. On a study, check every row."""
+    from ..core import InputError
+    from ..pipeline.inspection import describe
+    from ..study.table import problem_list
+
+    with showing_progress():
+        facts = describe(
+            file, measurement=measurement, time_axis=time_axis, time_unit=time_unit, step_ps=step_ps
+        )
+    shown = {key: value for key, value in facts.items() if key != "problems"}
+    typer.echo(json.dumps(facts, indent=2) if as_json else "\n".join(_lines(shown)))
+    if facts.get("problems"):
+        raise InputError(problem_list(file, facts["problems"]))
+
+
+def study(
+    folder: Annotated[Path, typer.Argument(help="The folder that holds the measurements.")],
+    pattern: Annotated[
+        str | None,
+        typer.Option(help='Columns to take from the end of each path: "{label}/{patient}_*".'),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Default: study.csv in the folder.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the table.")] = False,
+) -> None:
+    """Draft a study table from folder and file names, pairing samples with references."""
+    from ..study import draft_study
+
+    with showing_progress():
+        draft = draft_study(folder, pattern, out=out, overwrite=overwrite)
+    typer.echo(draft)
+
+
+def convert(
+    file: Annotated[Path, typer.Argument(help="A pulse file, or a folder of them.")],
+    out: Annotated[Path, typer.Option(help="A name that ends in .thz, .thzimg or .npz.")],
+    reference: Annotated[Path | None, typer.Option(help="A reference pulse to include.")] = None,
+    reference_measurement: Annotated[str | None, _text("The reference's own name.")] = None,
+    thickness_mm: Annotated[float | None, typer.Option(help="The sample's thickness.")] = None,
+    pixel_mm: Annotated[float | None, typer.Option(help="A scan's pixel size.")] = None,
+    measurement: MeasurementName = None,
+    time_axis: TimeAxis = None,
+    time_unit: TimeUnit = None,
+    step_ps: StepPs = None,
+) -> None:
+    """Write any pulse file as dotTHz or .npz."""
+    from ..io import check_not_input, read, write
+
+    members = file.iterdir() if file.is_dir() else ()
+    check_not_input(out, [file, *members, *filter(None, [reference])])
+    with showing_progress():
+        pulses = read(
+            file,
+            measurement=measurement,
+            reference=reference,
+            reference_measurement=reference_measurement,
+            thickness_mm=thickness_mm,
+            pixel_mm=pixel_mm,
+            time_axis=time_axis,
+            time_unit=time_unit,
+            step_ps=step_ps,
+        )
+        write(out, pulses)
+    typer.echo("\n".join([*pulses.metadata.get("notes", ()), f"Wrote {out}"]))
+
+
+def _lines(facts: dict[str, Any], indent: str = "") -> Iterator[str]:
+    """One aligned line for each fact that has a value."""
+    facts = {key: value for key, value in facts.items() if value not in (None, "", [], {})}
+    width = max(map(len, facts), default=0)
+    for key, value in facts.items():
+        if isinstance(value, dict) and not indent:
+            yield key
+            yield from _lines(value, "  ")
+        else:
+            first, *others = value if key == "notes" else _shown(key, value).splitlines() or [""]
+            yield f"{indent}{key:<{width}}  {first}"
+            yield from (f"{indent}{'':<{width}}  {line}" for line in others)
+
+
+def _shown(key: str, value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_shown(name, each)}" for name, each in value.items())
+    if isinstance(value, list | tuple):
+        is_range = isinstance(value[0], float)
+        between = " × " if key in ("shape", "pixel_mm") else " to " if is_range else ", "
+        more = f" and {len(value) - _MOST_ITEMS:,} more" if len(value) > _MOST_ITEMS else ""
+        return between.join(_shown(key, each) for each in value[:_MOST_ITEMS]) + more
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    text = f"{value:.6g}" if isinstance(value, float) else str(value)
+    return "".join(each if each.isprintable() or each == "\n" else " " for each in text)

@@ -1,7 +1,6 @@
 """Traces joined into one measurement."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,8 +23,7 @@ def joined(traces: Sequence[Trace], name: str) -> Trace:
             f"{listed(trace.name for trace in traces)}. Choose one with measurement."
         )
     notes = [note for trace in traces for note in trace.notes]
-    points = replace(
-        _stacked(traces, name, notes),
+    points = _stacked(traces, name, notes)._replace(
         reference=_references(traces, name, notes),
         thickness_mm=_thicknesses(traces, notes),
         pulse_names=tuple(trace.name for trace in traces),
@@ -33,7 +31,7 @@ def joined(traces: Sequence[Trace], name: str) -> Trace:
         metadata=_shared(traces),
         notes=tuple(dict.fromkeys(notes)),
     )
-    positions = [trace.position_mm for trace in traces]
+    positions = [trace.position for trace in traces]
     return points if None in positions else place_on_grid(points, np.array(positions), name)
 
 
@@ -45,17 +43,15 @@ def _stacked(traces: Sequence[Trace], name: str, notes: list[str]) -> Trace:
         len(axis) == len(first) and np.abs(axis[[0, -1]] - first[[0, -1]]).max() < _SAME_TIME * step
         for axis in axes
     ):
-        return replace(traces[0], values=np.stack([np.asarray(t.values) for t in traces]))
+        return traces[0]._replace(values=np.stack([np.asarray(t.values) for t in traces]))
     start, stop = min(axis[0] for axis in axes), max(axis[-1] for axis in axes)
     shape = (len(traces), round((stop - start) / step) + 1)
     limits.check_pulses(name, shape)
     limits.check_memory(name, shape)
     time_ps = start + step * np.arange(shape[1])
     notes.append("The pulses have different time axes; they were brought to one that spans all.")
-    moved = [
-        _moved(np.asarray(t.values), axis, time_ps) for t, axis in zip(traces, axes, strict=True)
-    ]
-    return replace(traces[0], values=np.stack(moved), time=time_ps)
+    moved = [_moved(np.asarray(t.values), np.asarray(t.time), time_ps) for t in traces]
+    return traces[0]._replace(values=np.stack(moved), time=time_ps)
 
 
 def _moved(pulse: FloatArray, time_ps: FloatArray, new_time_ps: FloatArray) -> FloatArray:
@@ -74,14 +70,15 @@ def _references(traces: Sequence[Trace], name: str, notes: list[str]) -> Trace |
         return None
     each = _stacked(references, name, notes)
     values = np.asarray(each.values)
-    return replace(each, values=values[0]) if (values == values[0]).all() else each
+    return each._replace(values=values[0]) if (values == values[0]).all() else each
 
 
 def _thicknesses(traces: Sequence[Trace], notes: list[str]) -> float | FloatArray | None:
     values = [trace.thickness_mm for trace in traces if trace.thickness_mm is not None]
     if not _all_have("thickness", len(values), traces, notes):
         return None
-    return values[0] if np.ptp(values) == 0 else np.array(values)
+    each = np.array(values, float)
+    return float(each[0]) if np.ptp(each) == 0 else each
 
 
 def _all_have(what: str, count: int, traces: Sequence[Trace], notes: list[str]) -> bool:

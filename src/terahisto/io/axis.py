@@ -1,8 +1,8 @@
 """A file's time axis made absolute, rising, even and in ps, or refused."""
 
 import re
-from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,9 +23,9 @@ _UNITS = {
     "fs": r"fs|fsecs?|femtoseconds?",
     "ns": r"ns|nsecs?|nanoseconds?",
     "s": r"s|secs?|seconds?",
-    "frequency": r"freq|frequency|frequenz|wavenumber|[kmgt]?hz(?=\W*$)",
-    "length": r"mm|[uµμ]m",
-    "ms": r"ms|[uµμ]s",
+    "frequency": r"freq|frequency|frequenz|wavenumber|[kmgt]?hz(?!.*(time|delay))",
+    "length": r"mm|[uμ]m",
+    "ms": r"ms|[uμ]s",
 }
 
 
@@ -35,21 +35,20 @@ def stated_unit(title: str) -> str | None:
     text = words(title)
     for unit, pattern in _UNITS.items():
         # One letter is a unit only after a name, as in "t/s".
-        start = r"(?<=[(\[/_ ,])" if unit == "s" else r"(?<![a-z])"
+        start = r"(?:(?<=[(\[/ ,])|(?<=time_))" if unit == "s" else r"(?<![a-z])"
         if re.search(rf"{start}({pattern})(?![a-z])", text):
             return unit
     return None
 
 
-@dataclass(frozen=True, eq=False)
-class Regrid:
+class Regrid(NamedTuple):
     """Brings values from the file's axis, which may fall or be uneven, onto `even_ps`."""
 
     falling: bool
     uneven_ps: FloatArray | None
     even_ps: FloatArray
 
-    def __call__(self, values: FloatArray) -> FloatArray:
+    def apply(self, values: FloatArray) -> FloatArray:
         values = values[..., ::-1] if self.falling else values
         if self.uneven_ps is None:
             return np.ascontiguousarray(values)
@@ -63,17 +62,16 @@ def on_even_axis(trace: Trace, layout: Layout, name: str) -> Trace:
     """The trace, and its reference, on an even rising axis in ps."""
     limits.check_pulses(name, trace.values.shape)
     time, values, notes = _matched(trace, layout, name)
-    time_ps = time * _scale(time, values, trace.time_title, layout, name, notes)
-    regrid = _regrid(time_ps, name)
+    scale = _scale(time, values, trace.time_title, layout, name, notes)
+    regrid = _regrid(time if scale == 1 else time * scale, name)
     if regrid.uneven_ps is not None:
         notes.append("The time axis is uneven, so the pulses were resampled.")
     if isinstance(values, StoredPulses):
-        values = values.regridded(regrid, len(regrid.even_ps))
+        values = values.regridded(regrid.apply, len(regrid.even_ps))
     else:
-        values = regrid(values)
+        values = regrid.apply(values)
     reference = trace.reference and on_even_axis(trace.reference, layout, f"{name} (reference)")
-    return replace(
-        trace,
+    return trace._replace(
         values=values,
         time=regrid.even_ps,
         time_title="ps",
@@ -130,7 +128,8 @@ def _scale(
     """What turns the axis into ps."""
     step = abs(float(time[-1]) - float(time[0])) / (len(time) - 1)
     stated = stated_unit(title)
-    if stated == "frequency" or (not stated and not layout.time_unit and _spectral(time, values)):
+    looks_spectral = stated == "frequency" or (not stated and _spectral(time, values))
+    if "freq" in title.casefold() or (looks_spectral and not layout.time_unit):
         reason = f"its axis is {title!r}" if stated else "it is one broad hump below 2 THz"
         raise InputError(
             f"{name} holds a spectrum, not a pulse: {reason}. Open the time-domain file instead"
@@ -161,8 +160,8 @@ def _scale(
             f"{'ps' if unit == 'steps' else unit} cannot sample a terahertz pulse. Put the right "
             "unit in the header, as in 'Time (fs)', or give time_unit (s, ns, ps or fs)."
         )
-    if not stated and not layout.time_unit and unit != "steps":
-        notes.append(f"The file states no time unit; its step fits {unit}.")
+    if unit == "s" and not stated and not layout.time_unit:
+        notes.append("The file states no time unit; only seconds fit its step.")
     return scale
 
 
@@ -183,8 +182,8 @@ def _regrid(time_ps: FloatArray, name: str) -> Regrid:
     shortest, longest = steps.min(), steps.max()
     step = (time_ps[-1] - time_ps[0]) / len(steps)
     if longest - shortest < 1e-5 * step:
-        return Regrid(falling, None, time_ps)
-    even_ps = np.linspace(time_ps[0], time_ps[-1], len(time_ps))
+        return Regrid(falling, None, np.ascontiguousarray(time_ps))
+    even_ps = time_ps[0] + step * np.arange(len(time_ps))
     error = np.abs(time_ps - even_ps).max()
     if error <= _JITTER * step or (error < step and _rounded(steps, error)):
         return Regrid(falling, None, even_ps)

@@ -1,7 +1,6 @@
 """Columns of numbers sorted into time axes, pulses and references."""
 
 import re
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,9 +13,11 @@ from .traces import Layout, Trace, distinct, listed, names_reference, words
 
 _TIME = re.compile(r"(?<![a-z])(time(axis)?|delay|zeit|temps|tiempo)(?![a-z])|^t(?![a-z\d])|时间")
 _NOT_A_PULSE = re.compile(
-    r"(?<![a-z])(index|std|stdev|sd|err|error|sigma|baseline|filter|processed|phase|fft|"
+    r"(?<![a-z])(index|std|stdev|sd|err|error|sigma|baseline|phase|fft|"
     r"spectrum|temperature|humidity|pressure)(?![a-z])"
 )
+_UNNAMED = re.compile(r"(?i)(var|col|column)?\s*\d+|[xy]")
+_IDLE = 0.02
 
 
 @lru_cache(maxsize=256)
@@ -41,7 +42,7 @@ def column_traces(
     columns: FloatArray, titles: list[str], path: Path, layout: Layout
 ) -> list[Trace]:
     """Each column of pulses, with the time column to its left. `titles` may be empty texts."""
-    if len(columns) == 2 and not layout.time_axis and not names_time(titles[1]):
+    if len(columns) == 2 and not (layout.time_axis or layout.step_ps or _time_is_second(titles)):
         return [Trace(titles[1] or "2", columns[1], columns[0], titles[0])]
     used = [k for k, column in enumerate(columns) if not np.isnan(column).all()]
     names = distinct(titles[k] or str(place) for place, k in enumerate(used, 1))
@@ -59,7 +60,24 @@ def column_traces(
             traces.append(Trace(name, values, time, axis or "", default=wanted))
     if not traces:
         raise InputError(f"{path} has no column of pulses beside its axis. Export both.")
-    return _with_references(traces)
+    if "raw_data/a.u." in map(str.casefold, names):  # TeraView's Reference column is a leftover
+        return [t._replace(default=t.name.casefold().startswith("raw_data")) for t in traces]
+    return with_references(_without_idle_channel(traces))
+
+
+def _time_is_second(titles: list[str]) -> bool:
+    return names_time(titles[1]) and not names_time(titles[0])
+
+
+def _without_idle_channel(traces: list[Trace]) -> list[Trace]:
+    """Of two unnamed columns, a far weaker second one is a lock-in's quadrature channel."""
+    if len(traces) != 2 or not all(_UNNAMED.fullmatch(trace.name) for trace in traces):
+        return traces
+    first, second = traces
+    if not _swing(second) < _IDLE * _swing(first):
+        return traces
+    note = f"Column {second.name!r} is nearly flat and was left out."
+    return [first._replace(notes=(note,)), second._replace(default=False)]
 
 
 def _axes(table: dict[str, FloatArray], path: Path, layout: Layout) -> list[str]:
@@ -87,19 +105,25 @@ def _axes(table: dict[str, FloatArray], path: Path, layout: Layout) -> list[str]
     return axes
 
 
-def _with_references(traces: list[Trace]) -> list[Trace]:
+def with_references(traces: list[Trace]) -> list[Trace]:
     """Pair columns called a reference with the others: by channel number, or the only one."""
     if not any(trace.default for trace in traces):
-        return traces[:1] if stated_unit(traces[0].time_title) == "frequency" else traces
-    live = [t for t in traces if t.default and np.nanmax(t.values) > np.nanmin(t.values)]
+        spectral = stated_unit(traces[0].time_title) == "frequency"
+        return [traces[0]._replace(default=True)] if spectral else traces  # refused by its axis
+    live = [t for t in traces if t.default and _swing(t) > 0]
     references = [trace for trace in live if names_reference(trace.name)]
     if len(references) == len(live):
         return traces
     channel = {re.sub(r"\D", "", trace.name): trace for trace in references}
     only = references[0] if len(references) == 1 else None
     return [
-        replace(trace, default=False)
+        trace._replace(default=False)
         if names_reference(trace.name)
-        else replace(trace, reference=channel.get(re.sub(r"\D", "", trace.name), only))
+        else trace._replace(reference=channel.get(re.sub(r"\D", "", trace.name), only))
         for trace in traces
     ]
+
+
+def _swing(trace: Trace) -> float:
+    values = np.asarray(trace.values)
+    return float(np.nanmax(values) - np.nanmin(values))

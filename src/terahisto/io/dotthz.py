@@ -1,7 +1,6 @@
 """dotTHz: one HDF5 group for each measurement, holding (time, field) pairs or an image."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,20 @@ import numpy as np
 from ..core import Geometry, InputError, Measurement
 from ..core.arrays import FloatArray
 from ..core.geometry import GEOMETRY_FIELDS
+from .axis import stated_unit
 from .hdf5 import Hdf5, attribute
 from .tables import column_key, to_number
-from .traces import Trace, distinct, listed, names_reference, natural_order, stated_mode
+from .traces import (
+    MM_PER_UNIT,
+    Trace,
+    distinct,
+    listed,
+    names_reference,
+    natural_order,
+    stated_mode,
+)
 
 _DESCRIPTIVE = ("description", "instrument", "user", "date", "time")
-_MM_PER_UNIT = {"mm": 1.0, "um": 1e-3, "μm": 1e-3, "cm": 10.0, "m": 1e3}
 _THICKNESS = "(?:sample_)?thickness"
 _POSITION = "(?:{0}|{0}_?pos(?:ition)?|pos(?:ition)?_?{0})"
 # A comma inside brackets, as in "position (x, y)", does not end a name.
@@ -51,10 +58,10 @@ def _read_group(file: Hdf5, name: str) -> list[Trace]:
         samples, references = ["ds1"], ["ds2"]
         notes.append("The datasets have no names; ds1 is taken as sample and ds2 as reference.")
     stated = {key: keyed[key] for key in GEOMETRY_FIELDS[1:] if key in keyed}
-    common = {
+    common: dict[str, Any] = {
         "reference": parts[references[0]] if samples and references else None,
         "thickness_mm": _millimetres(keyed, _THICKNESS) or None,
-        "position_mm": _position(keyed),
+        "position": _position(keyed),
         "geometry": Geometry(stated_mode(str(attribute(group, "mode"))), **stated),
         "simulated": str(keyed.get("simulated")).lower() in ("true", "1", "1.0"),
         "metadata": {k: v for k in _DESCRIPTIVE if (v := attribute(group, k))} | fields,
@@ -64,8 +71,7 @@ def _read_group(file: Hdf5, name: str) -> list[Trace]:
     main = [title for title in samples if title.casefold() == "sample"] or samples
     return [
         _with_pixels(
-            replace(
-                parts[title],
+            parts[title]._replace(
                 name=name if [title] == main else f"{name}/{title}",
                 default=[title] == main,
                 **common,
@@ -78,20 +84,17 @@ def _read_group(file: Hdf5, name: str) -> list[Trace]:
 
 
 def _part(file: Hdf5, title: str, data: h5py.Dataset, time: FloatArray | None, axis: str) -> Trace:
-    if (
-        data.ndim == 2
-        and 2 in data.shape
-        and (time is None or data.shape[0] == len(time) or (data.shape[1] == 2))
-    ):
+    if data.ndim == 2 and (data.shape[1] == 2 or (data.shape[0] == 2 and time is None)):
         pair = file.load(data)
         pair = pair.T if pair.shape[1] == 2 else pair
-        return Trace(title, pair[1], pair[0], "ps")
+        spectral = re.search("fft|spectr|freq", title.casefold())
+        return Trace(title, pair[1], pair[0], "frequency" if spectral else "ps")
     if time is None or data.ndim not in (1, 2, 3):
         raise InputError(
             f"{file.path}: {data.name} has shape {data.shape}. A dotTHz measurement needs "
             "(time, field) columns, or a time axis and an image."
         )
-    return Trace(title, file.pulses(data), time, axis if re.search(r"[(\[/]", axis) else "ps")
+    return Trace(title, file.pulses(data), time, axis if stated_unit(axis) else "ps")
 
 
 def _titles(group: h5py.Group, name: str) -> list[str]:
@@ -124,9 +127,9 @@ def _fields(group: h5py.Group) -> dict[str, Any]:
 def _millimetres(keyed: dict[str, Any], pattern: str) -> float | None:
     """A length, from the field whose name fits `pattern` and ends in its unit."""
     for key, value in keyed.items():
-        match = re.fullmatch(rf"{pattern}(?:_(?:in_)?({'|'.join(_MM_PER_UNIT)}))?", key)
+        match = re.fullmatch(rf"{pattern}(?:_(?:in_)?({'|'.join(MM_PER_UNIT)}))?", key)
         if match and isinstance(value, int | float) and np.isfinite(value):
-            return float(value) * _MM_PER_UNIT[match[1] or "mm"]
+            return float(value) * MM_PER_UNIT[match[1] or "mm"]
     return None
 
 
@@ -152,7 +155,7 @@ def _with_pixels(trace: Trace, keyed: dict[str, Any], path: Path) -> Trace:
     dx, dy = (abs(_millimetres(keyed, f"d{axis}") or 0) for axis in "xy")
     if not (dx and dy):
         return trace
-    return replace(trace, pixel_mm=(dx, dy) if shape == size else (dy, dx))
+    return trace._replace(pixel_mm=(dx, dy) if shape == size else (dy, dx))
 
 
 def write_dotthz(path: Path, measurement: Measurement) -> None:
@@ -171,7 +174,7 @@ def write_dotthz(path: Path, measurement: Measurement) -> None:
 
 
 def _write_image(group: h5py.Group, scan: Measurement) -> None:
-    if np.ndim(scan.thickness_mm):
+    if isinstance(scan.thickness_mm, np.ndarray):
         raise InputError(f"{scan.name}: dotTHz cannot hold a thickness map. Write .npz instead.")
     group["ds1"] = scan.time_ps
     cube = group.create_dataset("ds2", scan.pulses.shape, np.asarray(scan.pulses[:1, :1]).dtype)
@@ -186,7 +189,7 @@ def _describe(
     group: h5py.Group, source: Measurement, titles: list[str], fields: dict[str, Any], index: int
 ) -> None:
     """Add the reference of pulse `index`, and everything else that is known."""
-    if source.reference is not None:
+    if source.reference is not None and source.reference_time_ps is not None:
         reference = source.reference[index] if source.reference.ndim > 1 else source.reference
         titles = [*titles, "Reference"]
         group[f"ds{len(titles)}"] = np.column_stack([source.reference_time_ps, reference])

@@ -1,31 +1,92 @@
 """Which reader a file needs. Its first bytes decide, since labs reuse extensions."""
 
+import re
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
+from ..core import InputError
 from .damage import reading
+from .tables import EXCEL_SUFFIXES, whole_file
+from .text import as_utf8, read_text
 from .traces import Layout, Trace
 
-_HDF5 = b"\x89HDF\r\n\x1a\n"
-_HEAD_BYTES = 2**12
+#: What is tried when a folder is searched for pulses.
+PULSE_SUFFIXES = frozenset(
+    (
+        *(".txt", ".csv", ".tsv", ".dat", ".asc", ".tim", ".tims", ".xlsx", ".xlsm"),
+        *(".thz", ".thzimg", ".tprj", ".tvl", ".h5", ".hdf5", ".mat", ".npz"),
+    )
+)
+_HEAD_BYTES = 1024
+_START = rb"(?:\xef\xbb\xbf)?[\s\"]*"
+
+#: The first of these that fits the start of a file names its reader. Anything else is text.
+_READERS = {
+    re.compile(rb"\x89HDF\r\n\x1a\n|MATLAB 7\.3"): "formats.read_hdf5",
+    re.compile(rb"MATLAB 5\.0"): "matlab.read_matlab",
+    re.compile(rb"PK\x03\x04"): "formats.read_zip",
+    re.compile(_START + rb"TAS7\w+ Report", re.IGNORECASE): "advantest.read_advantest",
+    re.compile(_START + rb"No_[XY]\b", re.IGNORECASE): "toptica.read_toptica_raster",
+    re.compile(rb"\xd0\xcf\x11\xe0|\x89PNG|\xff\xd8\xff|II\*\0|MM\0\*|%PDF|\x93NUMPY"): (
+        "formats.refuse"
+    ),
+}
 
 
 def read_traces(path: Path, layout: Layout) -> list[Trace]:
     """Everything in a file or folder that could be pulses."""
     with reading(path), np.errstate(all="ignore"):
-        with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-        if head.startswith(_HDF5):
-            from .dotthz import read_dotthz
-            from .hdf5 import open_hdf5
+        if path.is_dir():
+            return _reader("folder.read_folder")(path, layout)
+        with path.open("rb", buffering=0) as file:
+            name = _reader_name(path, file.read(_HEAD_BYTES))
+            if name is None:  # the usual case, for which the file is opened once
+                return read_text(as_utf8(whole_file(file, path), path), path, layout)
+        return _reader(name)(path, layout)
 
-            with open_hdf5(path) as h:
-                return read_dotthz(h)
-        if head.startswith(b"PK"):
-            from .npz import read_npz
 
-            return read_npz(path, layout)
-        from .text import read_text
+@cache
+def _reader(name: str) -> Callable[[Path, Layout], list[Trace]]:
+    """Readers are imported when needed, since each brings its own heavy library."""
+    module, function = name.split(".")
+    return getattr(import_module(f"{__package__}.{module}"), function)  # type: ignore[no-any-return]
 
-        return read_text(path.read_bytes(), path, layout)
+
+def _reader_name(path: Path, head: bytes) -> str | None:
+    if not head:
+        raise InputError(f"{path} is empty. Copy or export it again.")
+    if str(path).lower().endswith(".tvl"):
+        return "teraview.read_tvl"
+    return next((name for start, name in _READERS.items() if start.match(head)), None)
+
+
+def read_hdf5(path: Path, layout: Layout) -> list[Trace]:
+    from . import dotthz, hdf5, plain_hdf5, teraview
+
+    with hdf5.open_hdf5(path) as file:
+        if teraview.PROJECT_ROOT in file.root:
+            return teraview.read_tprj(file)
+        if dotthz.is_dotthz(file):
+            return dotthz.read_dotthz(file)
+        return plain_hdf5.read_plain_hdf5(file, layout)
+
+
+def read_zip(path: Path, layout: Layout) -> list[Trace]:
+    if path.suffix.lower() in EXCEL_SUFFIXES:
+        from .excel import read_excel
+
+        return read_excel(path, layout)
+    from .npz import read_npz
+
+    return read_npz(path, layout)
+
+
+def refuse(path: Path, _: Layout) -> list[Trace]:
+    raise InputError(
+        f"{path} is a picture, document, old Excel file or bare array, and is not read as pulses. "
+        "Save times and fields as text, .xlsx, .npz or dotTHz."
+    )

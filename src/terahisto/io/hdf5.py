@@ -24,7 +24,7 @@ class Hdf5:
         self._size = path.stat().st_size
         self._loaded = 0
 
-    def dataset(self, group: h5py.Group, name: str) -> h5py.Dataset:
+    def dataset(self, group: h5py.Group, name: str | h5py.Reference) -> h5py.Dataset:
         """A dataset whose data lie in this file."""
         dataset = group[name]
         if dataset.is_virtual or dataset.external:

@@ -121,12 +121,12 @@ class _Deflated(_Plain):
         with self.path.open("rb") as file:
             while len(piece) < _PIECE_BYTES and not inflater.eof:
                 file.seek(offset)
-                packed = file.read(_PIECE_BYTES // 16)
+                packed = file.read(_PIECE_BYTES // 64)
                 if not packed:
                     raise EOFError("the compressed data end early")
                 piece += inflater.decompress(packed, _PIECE_BYTES - len(piece))
                 offset += len(packed) - len(inflater.unconsumed_tail)
-        self.marks[index + 1] = offset, inflater
+        self.marks.setdefault(index + 1, (offset, inflater))
         return piece
 
 

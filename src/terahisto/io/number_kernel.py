@@ -6,6 +6,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from ..core.kernels import kernel
+
 _REACH = 280  # powers of ten beyond this are no measurement
 _DIGITS = 19  # that fit in 64 bits
 _TAB, _NEWLINE, _RETURN, _SPACE, _QUOTE, _HASH, _PERCENT = b'\t\n\r "#%'
@@ -88,7 +90,7 @@ def _number(data: NDArray[np.uint8], at: int, point: int) -> tuple[float, int]:
     return -value if negative else value, at
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def parse_rows(
     data: NDArray[np.uint8], at: int, separator: int, point: int, table: NDArray[np.float64]
 ) -> tuple[int, int]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..core import InputError, limits
 from ..core.arrays import FloatArray
-from .number_kernel import parse_rows
+from .tables import to_number
 
-_NUMBER = rb"[-+]?+(?:\d[\d.,]*+|[.,]\d++)(?:e[-+]?+\d++)?+"
+_NUMBER = rb"[-+]?+(?:\d++(?:[.,]\d++)*+\.?+|[.,]\d++)(?:e[-+]?+\d++)?+"
 _MISSING = rb"[-+]?(?:nan|inf(?:inity)?)|#?n/?a|null|none|#(?:num!|value!|div/0!)|-+"
 _ROW = rb'[ \t",;|]*+%s(?:[ \t",;|]++(?:%s|%s)?+)*+\r?\n' % (_NUMBER, _NUMBER, _MISSING)
 _BLANK = rb'[ \t",;|\r]*+\n'
@@ -18,6 +18,11 @@ _TWO_ROWS = re.compile(rb"(?im)^(%s)(?:%s)*+(%s)" % (_ROW, _BLANK, _ROW))
 _ANY_ROW = re.compile(rb"(?im)^" + _ROW)
 _MISSING_CELL = re.compile(rb'(?i)(?<![^\s",;|])(?:%s)(?![^\s",;|])' % _MISSING)
 _SPACED_CELLS = re.compile(rb"[^,\s] +[^,\s]")
+_COUNTED_TITLES = re.compile(rb"\W?0\W1(?:\W2(?:\W\d+)*)?\r?\n")  # as pandas writes them
+# Thousands separators, where they cannot be decimal signs.
+_GROUPED = (
+    rb"-?\d{1,3}(?:(?:,\d{3})+\.\d+|(?:\.\d{3})+,\d+|(?: \d{3})+(?:[.,]\d+)?|(?:[.,]\d{3}){2,})"
+)
 _SAMPLE_BYTES = 400
 
 
@@ -30,22 +35,24 @@ class Numbers:
     separator: str
 
 
-def read_numbers(data: bytes, path: Path) -> Numbers:
+def read_numbers(data: bytes, path: Path, after: int = 0) -> Numbers:
     """Parse UTF-8 text with any separator, and decimal points or commas."""
     whole = data.endswith(b"\n")
     data = data if whole else data + b"\n"
-    first = _TWO_ROWS.search(data)
+    first = _TWO_ROWS.search(data, after)
     if first is None:
         raise InputError(
             f"{path} has no rows of numbers. Give a column of times and a column of fields."
         )
-    start = first.start()
+    start = first.end(1) if _COUNTED_TITLES.fullmatch(first[1]) else first.start()
     heading = data[:start].decode().splitlines()
     data, separator, point = _dialect(data, start, max(first.end(), start + _SAMPLE_BYTES))
-    width = max(_width(row, separator) for row in data[start:].split(b"\n", 2)[:2])
+    if start == first.start():
+        _check_heading(heading, separator.decode(), path)
+    width = max(_width(row, separator) for row in data[start : first.end()].split(b"\n"))
     columns, stop = _parsed(data, start, separator, point, width, path)
     if stop < len(data):  # markers of missing values, rows wider than the first, or text
-        data = data[:start] + _MISSING_CELL.sub(b"?", data[start:])
+        data = data[:start] + _MISSING_CELL.sub(b"?", _ungrouped(data[start:], separator))
         width = max(_width(row, separator) for row in _ANY_ROW.findall(data, start) or [b""])
         columns, stop = _parsed(data, start, separator, point, max(width, len(columns)), path)
         _check_footer(data, stop, path)
@@ -57,14 +64,45 @@ def read_numbers(data: bytes, path: Path) -> Numbers:
 def _dialect(data: bytes, start: int, stop: int) -> tuple[bytes, bytes, bytes]:
     """The data, the separator and the decimal sign, from the first rows."""
     sample = data[start:stop]
-    if b'"' in sample and re.search(rb'"[-+]?\d*,\d[^"]*"', sample):
-        body = re.sub(rb'"([-+]?\d*),(\d[\deE+-]*)"', rb"\1.\2", data[start:])
-        data, sample = data[:start] + body, body[: stop - start]
     separator = next((mark for mark in (b";", b"\t", b"|") if mark in sample), None)
     if separator is None:
         separator = b"," if b"," in sample and not _SPACED_CELLS.search(sample) else b" "
-    comma = separator != b"," and b"." not in sample and data.find(b",", start) >= 0
+    elif (b"," in sample or b" " in sample) and _ungrouped(sample, separator) != sample:
+        data = data[:start] + _ungrouped(data[start:], separator)
+    if separator == b"," and data.find(b'"', start) >= 0:
+        data = data[:start] + _unquoted(_ungrouped(data[start:], separator))
+    comma = separator != b"," and b"." not in data[start:stop] and data.find(b",", start) >= 0
     return data, separator, b"," if comma else b"."
+
+
+def _ungrouped(body: bytes, separator: bytes) -> bytes:
+    def plain(number: re.Match[bytes]) -> bytes:
+        marks = re.findall(rb"[., ]", number[0])
+        return number[0].replace(marks[0], b"")
+
+    edge = rb'["%s\r\n]' % separator if separator in b";\t|" else b'"'
+    start = b"(?:^|(?<=%s))" % edge if separator in b";\t|" else b'(?<=")'
+    return re.sub(start + _GROUPED + b"(?=%s)" % edge, plain, body)
+
+
+def _unquoted(body: bytes) -> bytes:
+    """Quoted commas as decimal points or, where points are in use, as cells that cannot be read."""
+    return re.sub(rb'"([-+]?\d*),(\d[\deE+-]*)"', rb"\1'\2" if b"." in body else rb"\1.\2", body)
+
+
+def _check_heading(heading: list[str], separator: str, path: Path) -> None:
+    """A damaged first row of numbers must not pass for the header."""
+    if not heading or not heading[-1].strip() or heading[-1].startswith(("# ", "%")):
+        return
+    cells = [cell.strip(' "') for cell in heading[-1].split(separator.strip(" ") or None)]
+    numeric = [
+        re.search(r"\d[.,]\d|^\d+$", c) or _MISSING_CELL.fullmatch(c.encode()) for c in cells
+    ]
+    starts_with_time = re.fullmatch(r"[-+]?\d+[.,]\d+", cells[0]) and len(cells) > 1
+    if starts_with_time or (
+        all(numeric) and any(to_number(cell) is not None for cell in cells[1:])
+    ):
+        raise _not_numbers(path, len(heading), heading[-1])
 
 
 def _width(row: bytes, separator: bytes) -> int:
@@ -74,6 +112,8 @@ def _width(row: bytes, separator: bytes) -> int:
 def _parsed(
     data: bytes, start: int, separator: bytes, point: bytes, width: int, path: Path
 ) -> tuple[FloatArray, int]:
+    from .number_kernel import parse_rows  # Numba is slow to import, and only text needs it
+
     text = np.frombuffer(data, np.uint8)
     shape = (width, int(np.count_nonzero(text == ord("\n"))))
     limits.check_memory(path, shape)
@@ -88,11 +128,14 @@ def _check_footer(data: bytes, stop: int, path: Path) -> None:
         return
     start, end = data.rfind(b"\n", 0, stop) + 1, data.find(b"\n", stop)
     if re.search(rb"\d", data[start:stop]) or _ANY_ROW.search(data, end):
-        number, line = data.count(b"\n", 0, stop) + 1, data[start:end].decode().strip()
-        raise InputError(
-            f"{path}, line {number:,}: {line[:80]!r} is not a row of numbers like those above "
-            "it. Correct it, without thousands separators, or export the file again."
-        )
+        raise _not_numbers(path, data.count(b"\n", 0, stop) + 1, data[start:end].decode())
+
+
+def _not_numbers(path: Path, number: int, line: str) -> InputError:
+    return InputError(
+        f"{path}, line {number:,}: {line.strip()[:80]!r} is not a row of numbers like the others. "
+        "Correct it, or export the file again."
+    )
 
 
 def _check_last_row(data: bytes, columns: FloatArray, separator: bytes, path: Path) -> None:

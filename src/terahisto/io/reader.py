@@ -1,11 +1,8 @@
 """Any pulse file as a measurement."""
 
 import os
-import threading
-from collections import OrderedDict
-from dataclasses import replace
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,44 +10,13 @@ from ..core import Geometry, InputError, Measurement
 from ..core.arrays import FloatArray
 from .assembly import joined
 from .axis import on_even_axis
+from .cache import Contents, FileCache
 from .damage import reading
 from .formats import read_traces
-from .stored import file_stamp
 from .tables import fold
 from .traces import Layout, Trace, listed
 
 _ALIKE = 0.25  # repeats of a reference differ from their mean by less than this share of it
-
-
-class FileCache:
-    """The contents of recently read files, so that one named by many rows is read once."""
-
-    def __init__(self, most_bytes: int = 2**28) -> None:
-        self._most_bytes, self._held_bytes = most_bytes, 0
-        self._files: OrderedDict[object, tuple[dict[str, Trace], int]] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return FileCache, (self._most_bytes,)
-
-    def contents(self, path: Path, layout: Layout) -> dict[str, Trace]:
-        with reading(path):
-            key = (path, layout, file_stamp(path))
-        with self._lock:
-            if key in self._files:
-                self._files.move_to_end(key)
-                return self._files[key][0]
-        traces = _contents(path, layout)
-        size = sum(2 * getattr(trace.values, "nbytes", 0) for trace in traces.values())
-        # A scan is read again when needed, since that costs little beside using it.
-        if any(len(trace.values.shape) == 3 for trace in traces.values()):
-            return traces
-        with self._lock:
-            self._held_bytes += size if key not in self._files else 0
-            self._files[key] = traces, size
-            while self._held_bytes > self._most_bytes and len(self._files) > 1:
-                self._held_bytes -= self._files.popitem(last=False)[1][1]
-        return traces
 
 
 def read(
@@ -89,11 +55,12 @@ def read(
     InputError : if the file is damaged, is no pulse, or could be read in more than one way
     """
     layout = Layout(time_axis, time_unit, step_ps)
-    found = _pulses(Path(path), measurement, layout, cache)
+    source = _as_path(path)
+    found = _pulses(source, measurement, layout, cache)
     if reference is not None or reference_measurement is not None:
-        source = Path(reference or path)
-        repeats = _pulses(source, reference_measurement, layout, cache)
-        found = replace(found, reference=_one_pulse(repeats, source))
+        file = _as_path(reference or source)
+        found = found._replace(reference=_reference(file, reference_measurement, layout, cache))
+    restated = geometry is not None and geometry.stated
     return Measurement(
         found.values,
         found.time,  # type: ignore[arg-type]
@@ -101,21 +68,37 @@ def read(
         reference_time_ps=found.reference and found.reference.time,
         thickness_mm=found.thickness_mm if thickness_mm is None else thickness_mm,
         pixel_mm=found.pixel_mm if pixel_mm is None else pixel_mm,  # type: ignore[arg-type]
-        geometry=found.geometry.updated(geometry) if geometry else found.geometry,
-        name=Path(path).name + (f": {measurement}" if measurement is not None else ""),
+        geometry=found.geometry.updated(geometry) if restated else found.geometry,
+        name=source.name + (f": {measurement}" if measurement is not None else ""),
         pulse_names=found.pulse_names,
         simulated=found.simulated,
-        metadata={**found.metadata, "notes": found.notes} if found.notes else found.metadata,
+        metadata={**found.metadata, "notes": found.notes} if found.notes else dict(found.metadata),
     )
 
 
-def _contents(path: Path, layout: Layout) -> dict[str, Trace]:
-    return {trace.name: trace for trace in read_traces(path, layout)}
+def file_contents(path: Path, layout: Layout, cache: FileCache | None = None) -> Contents:
+    """Everything in a file that could be pulses, by name."""
+
+    def fresh() -> Contents:
+        return {trace.name: trace for trace in read_traces(path, layout)}
+
+    return cache.get(path, layout, fresh) if cache else fresh()
+
+
+def _as_path(path: str | os.PathLike[str]) -> Path:
+    return path if isinstance(path, Path) else Path(path)
+
+
+def _reference(path: Path, wanted: str | None, layout: Layout, cache: FileCache | None) -> Trace:
+    def fresh() -> Contents:
+        return {"": _one_pulse(_pulses(path, wanted, layout, cache), path)}
+
+    return (cache.get(path, (wanted, layout), fresh) if cache else fresh())[""]
 
 
 def _pulses(path: Path, wanted: str | None, layout: Layout, cache: FileCache | None) -> Trace:
     """The named measurement, or all of the file's pulses, on an even axis."""
-    contents = cache.contents(path, layout) if cache else _contents(path, layout)
+    contents = file_contents(path, layout, cache)
     name = _matching(str(wanted), contents) if wanted is not None else None
     chosen = [contents[name]] if name else [each for each in contents.values() if each.default]
     if not chosen:
@@ -129,14 +112,14 @@ def _pulses(path: Path, wanted: str | None, layout: Layout, cache: FileCache | N
         return joined([on_even_axis(trace, layout, str(path)) for trace in chosen], str(path))
 
 
-def _matching(wanted: str, names: Any) -> str | None:
+def _matching(wanted: str, names: Collection[str]) -> str | None:
     if wanted in names:
         return wanted
     alike = [name for name in names if fold(name) == fold(wanted)]
     return alike[0] if len(alike) == 1 else None
 
 
-def _one_point(chosen: list[Trace], wanted: str, contents: dict[str, Trace], path: Path) -> Trace:
+def _one_point(chosen: list[Trace], wanted: str, contents: Contents, path: Path) -> Trace:
     """A row of a block of points, by its name or else its number from 1."""
     block, names = chosen[0], list(contents)
     if len(chosen) == 1 and len(block.values.shape) == 2:
@@ -144,10 +127,9 @@ def _one_point(chosen: list[Trace], wanted: str, contents: dict[str, Trace], pat
         if name := _matching(wanted, names):
             index, reference = names.index(name), block.reference
             if reference and len(reference.values.shape) == 2:
-                reference = replace(reference, values=reference.values[index])
+                reference = reference._replace(values=reference.values[index])
             thickness = np.asarray(block.thickness_mm)
-            return replace(
-                block,
+            return block._replace(
                 values=block.values[index],
                 reference=reference,
                 thickness_mm=thickness[index] if thickness.ndim else block.thickness_mm,
@@ -174,4 +156,4 @@ def _one_pulse(trace: Trace, path: Path) -> Trace:
             f"reference{': ' if trace.pulse_names else ''}{listed(trace.pulse_names)}. "
             "Choose one with reference_measurement."
         )
-    return replace(trace, values=pulses.mean(axis=0))
+    return trace._replace(values=pulses.mean(axis=0))

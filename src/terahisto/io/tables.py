@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import locale
 import os
 import re
 import shutil
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 from io import StringIO
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from ..core import InputError, limits
 from .atomic import atomic_file
@@ -28,11 +29,15 @@ Cells = list[list[str]]
 EXCEL_SUFFIXES = (".xlsx", ".xlsm")
 #: Rows at the top among which the header is looked for.
 HEADER_ROWS = 60
+# What Excel writes, here and in the West and China. Among more, short tables are often misjudged.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030", locale.getencoding()]
+#: What people and programs write for a missing number, in lower case.
+NOTHING = ("", "nan", "na", "n/a", "#n/a", "none", "null", "-")
 _FORMULA = r"[=+\-@\t\r]"
 _GUARDED = re.compile(rf"^'(?='*\s*{_FORMULA})")
 _NEEDS_GUARD = re.compile(rf"'*\s*{_FORMULA}")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u202a\u202c"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f\u202a\u202c"))
 
 
 @dataclass(frozen=True)
@@ -55,32 +60,37 @@ def column_key(title: str) -> str:
 
 def to_number(text: str) -> float | None:
     """The number in a cell, with a decimal point or comma; None if it is something else."""
-    text = text.strip().replace("−", "-")
+    text = (text if text.isascii() else fold(text).replace("−", "-")).strip()
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
 def read_bytes(path: Path) -> bytes:
     """The whole of a text file."""
     with path.open("rb") as file:
-        limits.check_limit(
-            path, "bytes of text", os.fstat(file.fileno()).st_size, limits.MAX_TEXT_BYTES
-        )
-        return file.read()
+        return whole_file(file, path)
+
+
+def whole_file(file: BinaryIO, path: Path) -> bytes:
+    """All bytes of an open text file."""
+    size = file.seek(0, os.SEEK_END)
+    limits.check_limit(path, "bytes of text", size, limits.MAX_TEXT_BYTES)
+    file.seek(0)
+    return file.read(size)
 
 
 def decode(data: bytes, path: Path) -> str:
     """Bytes as text, in whichever encoding they were saved."""
     from charset_normalizer import from_bytes
 
-    text = from_bytes(data).best()
-    if text is None:
+    readings = from_bytes(data, threshold=100, cp_isolation=_ENCODINGS)
+    if not readings:
         raise InputError(f"{path} is not text, nor a format that is read. Save it as UTF-8 CSV.")
-    return str(text)
+    return str(min(readings, key=lambda reading: (reading.encoding != "utf_8", reading)))
 
 
 def split_cells(text: str, path: Path) -> Cells:
     """Rows of trimmed cells, split at the separator that gives the most even table."""
-    text = text.translate(_INVISIBLE) if not text.isascii() else text
+    text = text.translate(_INVISIBLE)
 
     def rows(separator: str) -> Iterator[list[str]]:
         return csv.reader(StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
@@ -118,7 +128,7 @@ def read_cells(path: Path, required: Collection[str] = ()) -> Cells:
         with reading(path, "table"):
             return split_cells(decode(read_bytes(path), path), path)
     sheets = read_workbook(path)
-    fitting = [name for name, cells in sheets.items() if _has_columns(cells, required)]
+    fitting = [name for name, cells in sheets.items() if has_columns(cells, required)]
     if required and len(fitting) > 1:
         raise InputError(
             f"{path}: the sheets {', '.join(fitting)} could each be the table. "
@@ -231,7 +241,7 @@ def _shown(cell: Any) -> str:
     return "" if cell.value is None else str(cell.value).removesuffix(" 00:00:00")
 
 
-def _has_columns(cells: Cells, required: Collection[str]) -> bool:
+def has_columns(cells: Cells, required: Collection[str]) -> bool:
     return any(set(required) <= set(map(column_key, row)) for row in cells[:HEADER_ROWS])
 
 

@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from ..core import Geometry
 from ..core.arrays import FloatArray, PulseSource
 
-_REFERENCE = re.compile(r"(?<![a-z])(ref|reference|referenz)s?(?![a-z])")
+_REFERENCE = re.compile(r"(?<![a-z])[ety]?(ref|reference|referenz)s?(?![a-z])")
 _UNSTATED = Geometry()
+MM_PER_UNIT = {"mm": 1.0, "um": 1e-3, "μm": 1e-3, "cm": 10.0, "m": 1e3}
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """What the user says about a file that does not describe itself."""
 
     time_axis: str | None = None
@@ -21,15 +21,14 @@ class Layout:
     step_ps: float | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Trace:
+class Trace(NamedTuple):
     """One pulse, a block of points or a scan, with time last.
 
     Attributes
     ----------
     time : the axis in the file's unit; None where the file has none
     time_title : the axis' column title or variable name, which may state the unit
-    position_mm : (x, y) of a single pulse
+    position : (x, y) of a single pulse; in mm unless `position_in_mm` is false
     default : whether it is read when no measurement is named
     """
 
@@ -40,11 +39,12 @@ class Trace:
     reference: "Trace | None" = None
     thickness_mm: float | FloatArray | None = None
     pixel_mm: tuple[float, float] | None = None
-    position_mm: tuple[float, float] | None = None
+    position: tuple[float, float] | None = None
+    position_in_mm: bool = True
     geometry: Geometry = _UNSTATED
     pulse_names: tuple[str, ...] = ()
     simulated: bool = False
-    metadata: Mapping[str, Any] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = MappingProxyType({})
     notes: tuple[str, ...] = ()
     default: bool = True
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from ..core.arrays import FloatArray
 from ..core.geometry import GEOMETRY_FIELDS
 from ..core.measurement import MIN_SAMPLES
 from .axis import stated_unit
-from .columns import is_axis, is_index, names_time
+from .columns import column_traces, is_axis, is_index, names_time
 from .stored import StoredPulses, as_floats
 from .traces import Layout, Trace, listed, names_reference, natural_order, words
 
@@ -25,30 +24,45 @@ _SIGNAL = re.compile(
 _OWN = ("pixel_mm", "thickness_mm", "reference_time_ps")
 
 
-def variable_traces(variables: Mapping[str, Any], path: Path, layout: Layout) -> list[Trace]:
+def variable_traces(
+    variables: Mapping[str, Any],
+    path: Path,
+    layout: Layout,
+    units: Mapping[str, str] | None = None,
+) -> list[Trace]:
     """Each array that runs along the time axis. The defaults are those known to be pulses."""
     arrays = {
         name: value if isinstance(value, StoredPulses) else as_floats(_squeezed(value))
         for name, value in sorted(variables.items(), key=lambda item: natural_order(item[0]))
         if name not in _OWN and _could_be_pulses(value)
     }
-    axis = _time_axis(arrays, path, layout)
+    if len(arrays) == 1 and (columns := _as_columns(*arrays.values())) is not None:
+        return column_traces(columns, [""] * len(columns), path, layout)
+    axis = _time_axis(arrays, variables, path, layout)
     time = None if axis is None else np.asarray(arrays.pop(axis))
+    title = _leaf(axis or "") + (f" ({units[axis]})" if units and axis and axis in units else "")
+    reference = _take_reference(arrays, variables, time, title)
     traces = [
-        Trace(name, _time_last(array, time), time, _leaf(axis or ""))
+        Trace(name, _time_last(array, time), time, title)
         for name, array in arrays.items()
-        if name == "pulses" or time is None or len(time) in array.shape
+        if name == "pulses" or time is None or array.shape.count(len(time)) == 1
     ]
-    reference = _reference(variables, traces, axis or "")
-    traces = [trace for trace in traces if not reference or trace.name != reference.name]
     if not traces:
         raise InputError(
-            f"{path}: no array of real numbers matches the time axis"
-            f"{f' {axis!r} of {len(time):,} values' if time is not None else ''}. "
-            f"It holds {_described(variables)}. Save the pulses with one time for each sample."
+            f"{path}: no array of real numbers has exactly one side as long as the time axis"
+            f"{f' {axis!r}, of {len(time):,} values' if time is not None else ''}. It holds "
+            f"{_described(variables)}. Save them as 'pulses', with one time for each last index."
         )
     chosen, known = _pulse_names(traces), _known(variables)
-    return [replace(t, reference=reference, default=t.name in chosen, **known) for t in traces]
+    return [t._replace(reference=reference, default=t.name in chosen, **known) for t in traces]
+
+
+def _as_columns(array: Array) -> FloatArray | None:
+    """A matrix whose first column or row is an axis, with that axis first."""
+    if isinstance(array, StoredPulses) or array.ndim != 2:
+        return None
+    ways = [way for way in (array.T, array) if way.shape[1] >= MIN_SAMPLES and is_axis(way[0])]
+    return ways[0] if len(ways) == 1 else None
 
 
 def _could_be_pulses(value: Any) -> bool:
@@ -69,7 +83,9 @@ def _described(variables: Mapping[str, Any]) -> str:
     return listed(f"{name} {value.shape}" for name, value in variables.items()) or "no arrays"
 
 
-def _time_axis(arrays: dict[str, Array], path: Path, layout: Layout) -> str | None:
+def _time_axis(
+    arrays: dict[str, Array], variables: Mapping[str, Any], path: Path, layout: Layout
+) -> str | None:
     vectors = {name: np.asarray(array) for name, array in arrays.items() if array.ndim == 1}
     if layout.time_axis in vectors:
         return layout.time_axis
@@ -92,7 +108,7 @@ def _time_axis(arrays: dict[str, Array], path: Path, layout: Layout) -> str | No
     raise InputError(
         f"{path} does not say which array is the time axis"
         f"{f' ({layout.time_axis!r} is none)' if layout.time_axis else ''}. It holds "
-        f"{_described(arrays)}. Name the axis with time_axis, or give the step with step_ps."
+        f"{_described(variables)}. Name the axis with time_axis, or give the step with step_ps."
     )
 
 
@@ -103,14 +119,20 @@ def _time_last(array: Array, time: FloatArray | None) -> Array:
     return array.transpose((*(axis for axis in range(array.ndim) if axis != along), along))
 
 
-def _reference(variables: Mapping[str, Any], traces: list[Trace], axis: str) -> Trace | None:
-    if "reference" in variables and traces and traces[0].time is not None:
-        values, own_axis = variables["reference"], variables.get("reference_time_ps")
-        time = traces[0].time if own_axis is None else as_floats(own_axis).ravel()
-        values = _time_last(_squeezed(as_floats(values)), time)
-        return Trace("reference", values, time, _leaf(axis) if own_axis is None else "ps")
-    named = [trace for trace in traces if names_reference(trace.name)]
-    return named[0] if len(named) == 1 and len(traces) > 1 else None
+def _take_reference(
+    arrays: dict[str, Array], variables: Mapping[str, Any], time: FloatArray | None, title: str
+) -> Trace | None:
+    """The one array that is called a reference, on its own axis if it has one."""
+    named = [name for name in arrays if names_reference(name)]
+    axes = [n for n in named if arrays[n].ndim == 1 and is_axis(np.asarray(arrays[n]))]
+    named = ["reference"] if "reference" in named else [n for n in named if n not in axes]
+    if len(named) != 1 or len(arrays) == 1 + len(axes):
+        return None
+    if "reference_time_ps" in variables:
+        time, title = as_floats(variables["reference_time_ps"]).ravel(), "ps"
+    elif len(axes) == 1:
+        time = np.asarray(arrays.pop(axes[0]))
+    return Trace(named[0], _time_last(arrays.pop(named[0]), time), time, title)
 
 
 def _pulse_names(traces: list[Trace]) -> list[str]:
@@ -120,6 +142,8 @@ def _pulse_names(traces: list[Trace]) -> list[str]:
         return ["pulses"]
     if len({re.sub(r"\d+", "", name) for name in names}) == 1:
         return names
+    if len(names) == 2 and names[0] != names[1] == names[0].replace("X", "Y"):
+        return names[:1]  # a lock-in's two channels
     named = [name for name in names if _SIGNAL.search(words(_leaf(name)))]
     return named if len(named) == 1 else []
 

@@ -13,7 +13,7 @@ from ..io import FileCache, read
 from .row import Row
 
 if TYPE_CHECKING:
-    from .labels import Slide
+    from .slides import Slide
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,14 +4,16 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 from ..core import Geometry, InputError
 from ..core.geometry import GEOMETRY_FIELDS
-from ..io.tables import Sheet, fold, read_sheet, to_number
+from ..io.tables import NOTHING, Sheet, fold, has_columns, read_cells, sheet_of, to_number
+from ..io.wide import wide_table
 from .cohort import Study
 from .legend import parse_legend
 from .row import PATH_COLUMNS, Row
@@ -25,8 +27,11 @@ _NUMBER_COLUMNS = ("thickness_mm", "step_ps", "angle_deg", "window_index")
 COLUMNS = tuple(
     dict.fromkeys((*PATH_COLUMNS, *_TEXT_COLUMNS, *_NUMBER_COLUMNS, "pixel_mm", *GEOMETRY_FIELDS))
 )
+_NAMES = frozenset(("file", *_TEXT_COLUMNS))  # in which NA is a name
+REQUIRED = ("file", "patient")
 _LEGENDS = ("legend.csv", "legend.xlsx")
 _MOST_LISTED = 50
+_geometry = lru_cache(Geometry)
 
 
 def read_study(path: str | os.PathLike[str], *, labelled: bool = True) -> Study:
@@ -65,7 +70,7 @@ def parse_study(path: Path, labelled: bool) -> tuple[Study, list[str]]:
         raise InputError(f"{path} has no rows below its header. Add one for each measurement.")
     if labelled and not {"label", "mask", "regions", "slide"} & set(sheet.titles):
         raise InputError(f"{path} has no column 'label' or 'mask'. Add one of them.")
-    find = cache(lambda text: _find(path.parent, text))
+    find = cache(partial(_find, path.parent))
     rows, faults = [], []
     for number, record in sheet.records:
         row, found = _row(number, record, sheet.titles, find, labelled)
@@ -74,7 +79,9 @@ def parse_study(path: Path, labelled: bool) -> tuple[Study, list[str]]:
     legend_path = next(filter(None, map(find, _LEGENDS)), None)
     legend, problems = parse_legend(legend_path) if legend_path else ({}, [])
     patients = spellings(row.patient for row in rows)
-    labels = label_spellings([*(row.label for row in rows if row.label), *legend.values()])
+    drawn = _drawn_names(rows, legend)
+    labels = label_spellings([*(row.label for row in rows if row.label), *legend.values(), *drawn])
+    legend |= {name: name for name in drawn if labels[name] != name}
     rows = [_respelt(row, patients, labels) for row in rows]
     faults = sorted([*faults, *_repeats(rows)], key=lambda fault: fault[0])
     problems = [f"{path.name}, row {number}: {fault}" for number, fault in faults] + problems
@@ -83,7 +90,14 @@ def parse_study(path: Path, labelled: bool) -> tuple[Study, list[str]]:
 
 
 def _study_sheet(path: Path) -> Sheet:
-    return read_sheet(path, ("file", "patient"))
+    """The table's records; for a wide table, one that points at each of its own pulses."""
+    cells = read_cells(path, REQUIRED)
+    wide = None if has_columns(cells, REQUIRED) else wide_table(cells, path)
+    if wide is None:
+        return sheet_of(cells, path, REQUIRED)
+    if "patient" not in wide.sheet.titles:
+        raise InputError(f"{path} has no column 'patient'. Add or rename the column.")
+    return wide.sheet
 
 
 def _row(
@@ -94,7 +108,8 @@ def _row(
     labelled: bool,
 ) -> tuple[Row | None, list[str]]:
     cells = {key: text for key, text in record.items() if text and key in COLUMNS}
-    faults = [f"{key} is empty. Fill it in." for key in ("file", "patient") if key not in cells]
+    cells = {k: v for k, v in cells.items() if k in _NAMES or v.lower() not in NOTHING}
+    faults = [f"{key} is empty. Fill it in." for key in REQUIRED if key not in cells]
     if labelled and not {"label", "mask", "regions", "slide"} & set(cells):
         faults.append("it has no label and no mask. Fill in one of them.")
     values: dict[str, Any] = {}
@@ -104,7 +119,7 @@ def _row(
         except InputError as error:
             faults.append(str(error))
     try:
-        geometry = Geometry(**{key: values.pop(key) for key in GEOMETRY_FIELDS if key in values})
+        geometry = _geometry(**{key: values.pop(key) for key in GEOMETRY_FIELDS if key in values})
     except InputError as error:
         faults.append(str(error))
     if faults:
@@ -168,6 +183,22 @@ def _entries(folder: Path) -> list[Path]:
 
 def _caseless(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def _drawn_names(rows: list[Row], legend: dict[int | str, str]) -> list[str]:
+    """The class names in drawings, which must be spelt alike from one row to the next."""
+    paths = {path for row in rows for path in (row.mask, row.regions, row.slide) if path}
+    if not paths:
+        return []
+    from ..io.annotations import IMAGE_SUFFIXES, read_drawing
+
+    named = {fold(str(value)) for value in legend}
+    names: list[str] = []
+    for path in paths:
+        if path.suffix.lower() not in IMAGE_SUFFIXES:
+            with suppress(InputError):  # reported with its row when the labels are read
+                names += {shape.label for shape in read_drawing(path, legend).shapes}
+    return [name for name in names if name and fold(name) not in named]
 
 
 def _respelt(row: Row, patients: dict[str, str], labels: dict[str, str]) -> Row:

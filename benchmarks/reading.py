@@ -1,0 +1,84 @@
+"""Reading text files and scans, beside NumPy and h5py."""
+
+import tempfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+from timing import best_seconds, print_table
+
+import terahisto as th
+
+FILES = 3000
+#: name: (samples, number format, separator, header)
+TEXTS = {
+    "1,024 rows, 8 decimals, tabs": (1024, "%.8f", "\t", "# Time [ps]\tTHz Signal [a.u.]\n"),
+    "777 rows, 6 digits, commas": (777, "%.6g", ",", "Time_abs/ps, Signal/nA\n"),
+    "2,001 rows, numpy.savetxt": (2001, "%.18e", " ", ""),
+}
+
+
+def pulse_text(samples, number_format, separator, header, rng):
+    time_ps = 0.05 * np.arange(samples)
+    field = (10 - time_ps) * np.exp(-(((time_ps - 10) / 0.4) ** 2)) + rng.normal(0, 1e-3, samples)
+    line = f"{number_format}{separator}{number_format}\n"
+    return header + "".join(line % pair for pair in zip(time_ps, field, strict=True))
+
+
+def text_row(folder, name, rng):
+    _, _, separator, header = TEXTS[name]
+    texts = [pulse_text(*TEXTS[name], rng) for _ in range(30)]
+    files = [folder / f"{number}.txt" for number in range(FILES)]
+    for number, file in enumerate([*files, folder / "ref.txt"]):
+        file.write_text(texts[number % len(texts)], encoding="ascii")
+    rows = (f"{file.name},{number % 60},{number % 2},ref.txt" for number, file in enumerate(files))
+    table = folder / "study.csv"
+    table.write_text("\n".join(["file,patient,label,reference", *rows]), encoding="ascii")
+    options = {"delimiter": separator.strip() or None, "skiprows": header.count("\n")}
+
+    def load_study():
+        study = th.read_study(table)
+        return [study.load(row) for row in study.rows]
+
+    best = best_seconds(
+        {
+            "loadtxt": lambda: [np.loadtxt(file, **options) for file in files],
+            "read": lambda: [th.read(file) for file in files],
+            "study": load_study,
+        },
+        repeats=2,
+    )
+    ours = (f"{best[key]:.2f} s ({best['loadtxt'] / best[key]:.1f}×)" for key in ("read", "study"))
+    return name, f"{best['loadtxt']:.2f} s", *ours
+
+
+def scan_row(folder, side, rng):
+    """A scan walked in tiles, beside loading its array whole."""
+    path = folder / "scan.thz"
+    line = rng.standard_normal((side, 1024), np.float32)
+    cube = np.broadcast_to(line, (side, side, 1024))
+    th.io.write(path, th.Measurement(cube, 0.05 * np.arange(1024)))
+
+    def whole():
+        with h5py.File(path) as file:
+            return file["Image/ds2"][()]
+
+    best = best_seconds({"h5py": whole, "read": lambda: sum(map(len, th.read(path).batches()))}, 3)
+    return f"{side} × {side} × 1,024", *(f"{best[key]:.3f} s" for key in ("h5py", "read"))
+
+
+def main():
+    rng = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as scratch:
+        print_table(
+            (f"{FILES:,} text files", "numpy.loadtxt", "read", "study, with a shared reference"),
+            [text_row(Path(scratch), name, rng) for name in TEXTS],
+        )
+        print_table(
+            ("dotTHz scan", "h5py, whole", "read, in tiles"),
+            [scan_row(Path(scratch), side, rng) for side in (100, 316)],
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+"""A folder with one pulse in each file. Positions in their names make it a scan."""
+
+from pathlib import Path
+
+from ..core import InputError, limits, track
+from .file_names import References, stage_position
+from .formats import PULSE_SUFFIXES, read_traces
+from .traces import Layout, Trace, names_reference, natural_order
+
+_SIDECARS = ("_fft.txt", ".spectr.csv", ".tims", "study.csv", "legend.csv")
+_NOTES = ("readme", "source", "notes", "license", "licence", "log")
+
+
+def read_folder(folder: Path, layout: Layout) -> list[Trace]:
+    files = pulse_files(folder)
+    if not files:
+        raise InputError(
+            f"{folder} is a folder without pulse files. Name a file or, to gather the files "
+            "in its subfolders, run `terahisto study` on it."
+        )
+    samples = [file for file in files if not names_reference(file.stem)] or files
+    if any(map(stage_position, samples)):
+        samples = [file for file in samples if stage_position(file)]
+    others = [file for file in set(files) - set(samples) if names_reference(file.stem)]
+    references = {file: _one_trace(file, layout) for file in sorted(others)}
+    choice, traces, values = References(list(references)), [], 0
+    for file in track(samples, "Reading", len(samples)):
+        trace, nearest = _one_trace(file, layout), choice.nearest(file) if references else None
+        limits.check_memory(folder, [values := values + trace.values.shape[0]])
+        position, in_mm = stage_position(file) or (None, False)
+        reference = trace.reference or (references[nearest] if nearest else None)
+        traces.append(trace._replace(position=position, position_in_mm=in_mm, reference=reference))
+    return traces + [trace._replace(default=False) for trace in references.values()]
+
+
+def pulse_files(folder: Path) -> list[Path]:
+    """The files in a folder that may hold pulses, without the known notes and by-products."""
+    files = [
+        file
+        for file in folder.iterdir()
+        if file.suffix.lower() in PULSE_SUFFIXES
+        and not file.name.lower().endswith(_SIDECARS)
+        and not file.name.lower().startswith((".", "~$"))
+        and file.stem.lower() not in _NOTES
+        and file.is_file()
+    ]
+    limits.check_limit(folder, "files", len(files), limits.MAX_ENTRIES)
+    return sorted(files, key=lambda file: natural_order(file.name))
+
+
+def _one_trace(file: Path, layout: Layout) -> Trace:
+    traces = [trace for trace in read_traces(file, layout) if trace.default]
+    if len(traces) != 1 or len(traces[0].values.shape) != 1:
+        raise InputError(
+            f"{file} holds more than one pulse, so its folder is not one measurement. "
+            "Read the files one by one, or run `terahisto study` on the folder."
+        )
+    return traces[0]._replace(name=file.name)
