@@ -37,3 +37,10 @@ def test_a_threadpool_limit_keeps_the_work_in_one_piece():
     with threadpool_limits(1):
         threads.in_threads(shares.append, 1000)
     assert shares == [slice(0, 1000)]
+
+
+def test_side_by_side_lends_the_cores_and_gives_them_back():
+    before, inside = threads.thread_count(), {}
+    threads.side_by_side(lambda item: inside.update({item: threads.thread_count()}), "abc")
+    assert inside == {"a": 1, "b": 1, "c": 1}
+    assert threads.thread_count() == before

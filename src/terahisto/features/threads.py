@@ -4,11 +4,12 @@ Kernels release the GIL and run on ordinary threads. Numba's own pool is avoided
 layer aborts the process when two threads enter it, and GNU OpenMP does after a fork.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import count as count_from
-from typing import Any
+from threading import Lock
+from typing import Any, TypeVar
 
 import joblib
 import numba
@@ -17,6 +18,9 @@ from threadpoolctl import ThreadpoolController
 from ..core.kernels import kernel as kernel
 
 _SHARES_PER_THREAD = 4  # so that a core that is busy elsewhere does not hold up the rest
+_BLAS_TURN = Lock()  # its thread limit belongs to the whole process
+
+T = TypeVar("T")
 
 
 def thread_count() -> int:
@@ -46,6 +50,15 @@ def in_threads(work: Callable[[slice], object], count: int, grain: int = 1) -> N
         take_shares()
         for other in others:
             other.result()
+
+
+def side_by_side(work: Callable[[T], object], items: Iterable[T]) -> None:
+    """Call `work` on each item, giving the cores to the items instead of to BLAS.
+
+    On small matrices BLAS's threads mostly wait for one another. Calls must not nest.
+    """
+    with _BLAS_TURN, ThreadPoolExecutor(thread_count()) as pool, _machine()[1].limit(limits=1):
+        list(pool.map(work, items))
 
 
 @cache

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...features.packets import deepest_level
+from ...features.threads import side_by_side
 from ...scoring import Split
 from ..base import Samples
 from .catalogue import paper_classifier
@@ -35,13 +36,17 @@ class Validation:
     ) -> FloatArray:
         """(classifiers, counts, rows, classes), each row scored by the fold that left it out."""
         found = np.zeros((len(classifiers), len(counts), len(rows), len(self.samples.classes)))
-        for train, test in self.splits:
+
+        def score_fold(split: Split) -> None:
+            train, test = split
             scores = Components.of(rows[train], max(counts)).scores(rows)
             for i, j in np.ndindex(found.shape[:2]):
                 leading = scores[:, : counts[j]]
                 model = paper_classifier(classifiers[i], self.seed)
                 model.learn(leading[train], self.samples.codes[train])
                 found[i, j, test[:, None], model.classes_] = model.probabilities(leading[test])
+
+        side_by_side(score_fold, self.splits)
         return found
 
     def accuracy(self, probabilities: FloatArray) -> FloatArray:
