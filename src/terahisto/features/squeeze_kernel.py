@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import ComplexArray, FloatArray, IntArray
+from ..core.kernels import kernel
 from .lanes import VECTOR_BYTES, filled, if_above, load, store
-from .threads import kernel
 
 LANES = VECTOR_BYTES // 4
 _LEAST_POWER = 1e-16  # |W|² for a pulse of unit peak

@@ -8,12 +8,12 @@ import numpy as np
 
 from ..core import Prediction, cancer_classes, class_colours, resample
 from ..core.arrays import TextArray
+from ..core.wording import counted
 from ..models.table import MODELS
 from .blocks import Block, Cell, Columns, Plot, Prose, Section, Table
 from .colours import ERROR_COLOURS, UNLABELLED
 from .layers import ClassLayer, Layer, ValueLayer
 from .maps import Map
-from .summaries import counted
 
 if TYPE_CHECKING:
     from ..evaluation import Evaluation

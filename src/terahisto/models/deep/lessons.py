@@ -7,10 +7,9 @@ from typing import Literal
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...scoring import held_out
 from ..base import Samples
 
-_TRIES = 8
+_LEAST_PATIENTS = 3
 
 
 @dataclass(frozen=True)
@@ -62,10 +61,13 @@ def pairs_of(codes: IntArray, steps: int, batch: int, seed: int) -> list[IntArra
 
 
 def validation_split(samples: Samples, share: float, seed: int) -> tuple[IntArray, IntArray]:
-    """Rows to train and to validate on; none to validate if no patient can be spared."""
-    if len(np.unique(samples.patients)) > 2:
-        for attempt in range(_TRIES):
-            train, validation = held_out(samples.codes, samples.patients, share, seed + attempt)[0]
-            if len(validation) and len(np.unique(samples.codes[train])) == len(samples.classes):
-                return train, validation
-    return np.arange(len(samples.codes)), np.arange(0)
+    """Rows to train and to validate on. A patient who is a class's last one stays in training."""
+    names, patient = np.unique(samples.patients, return_inverse=True)
+    has = np.zeros((len(names), len(samples.classes)), bool)
+    has[patient, samples.codes] = True
+    wanted = max(1, round(share * len(names))) if len(names) >= _LEAST_PATIENTS else 0
+    trains = np.ones(len(names), bool)
+    for candidate in np.random.default_rng(seed).permutation(len(names)):
+        if np.sum(~trains) < wanted:
+            trains[candidate] = (has[trains].sum(axis=0) == has[candidate]).any()
+    return np.flatnonzero(trains[patient]), np.flatnonzero(~trains[patient])
