@@ -154,6 +154,12 @@ def test_a_rounded_axis_is_made_even_without_touching_the_values(tmp_path, print
     assert measurement.step_ps == pytest.approx(1 / 30, rel=1e-3)
 
 
+@pytest.mark.parametrize("step_ps", [0, -0.05, 50, np.nan])
+def test_an_impossible_step_is_refused(tmp_path, step_ps):
+    with pytest.raises(th.InputError, match="step_ps cannot be"):
+        th.read(save(tmp_path / "a.txt", lines(PULSE)), step_ps=step_ps)
+
+
 def test_an_empty_cell_spoils_only_its_own_pulse(tmp_path):
     holed = POINTS.copy()
     holed[1, 90] = np.nan

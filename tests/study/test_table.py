@@ -165,7 +165,8 @@ def test_a_shared_reference_is_read_once_until_it_changes(folder, monkeypatch):
     )
     study = th.read_study(save(folder / "study.csv", CLEAN))
     for row in 2 * study.rows:
-        study.load(row)
+        study.load(row).pulses[:] = 0
+    np.testing.assert_array_equal(study.load(row).pulses, POINTS[2:])
     assert opened == ["a.txt", "ref.txt", "b.txt", "c.txt"]
     save(folder / "data" / "ref.txt", "t,E\n" + lines(TIME, PULSE))
     np.testing.assert_array_equal(study.load(study.rows[0]).reference, PULSE)

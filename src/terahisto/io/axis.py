@@ -62,7 +62,8 @@ def on_even_axis(trace: Trace, layout: Layout, name: str) -> Trace:
     """The trace, and its reference, on an even rising axis in ps."""
     limits.check_pulses(name, trace.values.shape)
     time, values, notes = _matched(trace, layout, name)
-    scale = _scale(time, values, trace.time_title, layout, name, notes)
+    _check_not_spectrum(time, values, trace.time_title, layout, name)
+    scale = _scale(time, trace.time_title, layout, name)
     regrid = _regrid(time if scale == 1 else time * scale, name)
     if regrid.uneven_ps is not None:
         notes.append("The time axis is uneven, so the pulses were resampled.")
@@ -117,52 +118,60 @@ def _without_empty_ends(time: FloatArray, values: FloatArray) -> tuple[FloatArra
     return time[span], values[span]
 
 
-def _scale(
-    time: FloatArray,
-    values: FloatArray | StoredPulses,
-    title: str,
-    layout: Layout,
-    name: str,
-    notes: list[str],
-) -> float:
-    """What turns the axis into ps."""
-    step = abs(float(time[-1]) - float(time[0])) / (len(time) - 1)
-    stated = stated_unit(title)
-    looks_spectral = stated == "frequency" or (not stated and _spectral(time, values))
-    if "freq" in title.casefold() or (looks_spectral and not layout.time_unit):
-        reason = f"its axis is {title!r}" if stated else "it is one broad hump below 2 THz"
-        raise InputError(
-            f"{name} holds a spectrum, not a pulse: {reason}. Open the time-domain file instead"
-            f"{'' if stated else ', or give time_unit if it is a pulse'}."
-        )
+def _scale(time: FloatArray, title: str, layout: Layout, name: str) -> float:
+    """What turns the axis into ps. A stated unit that fits the step is believed."""
+    step, stated = abs(float(time[-1]) - float(time[0])) / (len(time) - 1), stated_unit(title)
     if not 0 < step < np.inf:
         raise InputError(f"{name}: the time axis does not advance. Name it with time_axis.")
-    if layout.step_ps is not None and stated not in PS_PER_UNIT:
-        unit, scale = "steps", layout.step_ps / step
-    elif stated == "length" and not layout.time_unit:
-        raise InputError(
-            f"{name}: the axis {title!r} is a stage position, whose delay depends on the "
-            "number of passes. Give the time step with step_ps."
-        )
-    else:
-        unit = layout.time_unit or stated or ("s" if step < 1e-11 else "ps")
-        scale = PS_PER_UNIT.get(unit, np.inf)
+    if stated in PS_PER_UNIT and _plausible(step * PS_PER_UNIT[stated]):
+        return PS_PER_UNIT[stated]
+    if layout.step_ps is not None:
+        if not _plausible(layout.step_ps):
+            raise InputError(
+                f"{name}: step_ps cannot be {layout.step_ps}. "
+                f"Give a step from {STEP_RANGE_PS[0]} to {STEP_RANGE_PS[1]} ps."
+            )
+        return layout.step_ps / step
     if layout.time_unit:
         check_option("time_unit", layout.time_unit, PS_PER_UNIT)
-    if not STEP_RANGE_PS[0] <= step * scale <= STEP_RANGE_PS[1]:
-        if step == 1 and not stated:
-            raise InputError(
-                f"{name}: the axis counts 1 by 1, so it is an index, not time. "
-                "Give the time step with step_ps, or name the time column with time_axis."
-            )
-        raise InputError(
-            f"{name}: a time step of {step * scale if unit == 'steps' else step:.4g} "
-            f"{'ps' if unit == 'steps' else unit} cannot sample a terahertz pulse. Put the right "
-            "unit in the header, as in 'Time (fs)', or give time_unit (s, ns, ps or fs)."
+    unit = layout.time_unit or stated or ("s" if step < 1e-11 else "ps")
+    if not _plausible(step * PS_PER_UNIT.get(unit, 0)):
+        raise InputError(f"{name}: {_why_not_time(step, unit, title)}")
+    return PS_PER_UNIT[unit]
+
+
+def _plausible(step_ps: float) -> bool:
+    return STEP_RANGE_PS[0] <= step_ps <= STEP_RANGE_PS[1]
+
+
+def _why_not_time(step: float, unit: str, title: str) -> str:
+    if unit == "length":
+        return (
+            f"the axis {title!r} is a stage position, whose delay depends on the number of "
+            "passes. Give the time step with step_ps."
         )
-    if unit == "s" and not stated and not layout.time_unit:
-        notes.append("The file states no time unit; only seconds fit its step.")
-    return scale
+    if step == 1:
+        return (
+            "the axis counts 1 by 1, so it is an index, not time. "
+            "Give the time step with step_ps, or name the time column with time_axis."
+        )
+    return (
+        f"a time step of {step:.4g} {unit} cannot sample a terahertz pulse. Put the right unit "
+        "in the header, as in 'Time (fs)', or give time_unit (s, ns, ps or fs)."
+    )
+
+
+def _check_not_spectrum(
+    axis: FloatArray, values: FloatArray | StoredPulses, title: str, layout: Layout, name: str
+) -> None:
+    stated = stated_unit(title)
+    if stated == "frequency" and ("freq" in title.casefold() or not layout.time_unit):
+        reason = f"its axis is {title!r}. Open the time-domain file instead"
+    elif not stated and not layout.time_unit and _spectral(axis, values):
+        reason = "it is one broad hump below 2 THz. If it is a pulse after all, give time_unit"
+    else:
+        return
+    raise InputError(f"{name} holds a spectrum, not a pulse: {reason}.")
 
 
 def _spectral(axis: FloatArray, values: FloatArray | StoredPulses) -> bool:

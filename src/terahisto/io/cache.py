@@ -34,7 +34,9 @@ class FileCache:
                 self._entries.move_to_end(key)
                 return self._entries[key][0]
         contents = read()
-        if all(len(trace.values.shape) < 3 for trace in contents.values()):
+        # Several pulses may come from a folder, whose stamp says nothing of its files.
+        is_folder = len(contents) > 1 and path.is_dir()
+        if not is_folder and all(len(trace.values.shape) < 3 for trace in contents.values()):
             # Twice over, for the time axes.
             size = sum(2 * getattr(trace.values, "nbytes", 0) for trace in contents.values())
             self._keep(key, contents, size)

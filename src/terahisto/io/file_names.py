@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from heapq import nsmallest
 from math import inf
 from pathlib import Path
 
@@ -34,25 +35,30 @@ class References:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._known = {path: (_measured_at(path), _name_parts(path)) for path in paths}
+        self._inside: dict[Path, list[Path]] = {}
+        self._below: dict[Path, list[Path]] = {}
+        for path in paths:
+            self._inside.setdefault(path.parent, []).append(path)
+            for folder in path.parents:
+                self._below.setdefault(folder, []).append(path)
 
     def nearest(self, sample: Path) -> Path | None:
         """The reference closest by folder, then by time of measuring, then by name.
 
         None if there is none, or if nothing decides between two.
         """
+        groups = (self._inside.get(folder) or self._below.get(folder) for folder in sample.parents)
+        near = next(filter(None, groups), [])
+        if len(near) < 2:
+            return next(iter(near), None)
         when, parts = _measured_at(sample), _name_parts(sample)
 
-        def distance(path: Path) -> tuple[float, ...]:
+        def distance(path: Path) -> tuple[float, int]:
             then, own = self._known[path]
-            shared = sum(
-                a == b for a, b in zip(path.parents[::-1], sample.parents[::-1], strict=False)
-            )
-            apart = abs((when - then).total_seconds()) if when and then else inf
-            return path.parent != sample.parent, -shared, apart, -len(parts & own)
+            return abs((when - then).total_seconds()) if when and then else inf, -len(parts & own)
 
-        ranked = sorted((distance(path), path) for path in self._known)
-        tied = len(ranked) > 1 and ranked[0][0] == ranked[1][0] and ranked[0][0][2] == inf
-        return ranked[0][1] if ranked and not tied else None
+        best, second = nsmallest(2, near, key=distance)
+        return None if distance(best) == distance(second) and distance(best)[0] == inf else best
 
 
 def _name_parts(path: Path) -> set[str]:

@@ -7,7 +7,7 @@ from .file_names import References, stage_position
 from .formats import PULSE_SUFFIXES, read_traces
 from .traces import Layout, Trace, names_reference, natural_order
 
-_SIDECARS = ("_fft.txt", ".spectr.csv", ".tims", "study.csv", "legend.csv")
+_SIDECARS = ("_fft.txt", ".spectr.csv", "study.csv", "legend.csv")
 _NOTES = ("readme", "source", "notes", "license", "licence", "log")
 
 
@@ -25,7 +25,7 @@ def read_folder(folder: Path, layout: Layout) -> list[Trace]:
     references = {file: _one_trace(file, layout) for file in sorted(others)}
     choice, traces, values = References(list(references)), [], 0
     for file in track(samples, "Reading", len(samples)):
-        trace, nearest = _one_trace(file, layout), choice.nearest(file) if references else None
+        trace, nearest = _one_trace(file, layout), choice.nearest(file)
         limits.check_memory(folder, [values := values + trace.values.shape[0]])
         position, in_mm = stage_position(file) or (None, False)
         reference = trace.reference or (references[nearest] if nearest else None)
@@ -43,6 +43,7 @@ def pulse_files(folder: Path) -> list[Path]:
         and not file.name.lower().startswith((".", "~$"))
         and file.stem.lower() not in _NOTES
         and file.is_file()
+        and not (file.suffix == ".tims" and file.with_suffix(".tim").exists())
     ]
     limits.check_limit(folder, "files", len(files), limits.MAX_ENTRIES)
     return sorted(files, key=lambda file: natural_order(file.name))

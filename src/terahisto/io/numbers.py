@@ -117,6 +117,7 @@ def _parsed(
     text = np.frombuffer(data, np.uint8)
     shape = (width, int(np.count_nonzero(text == ord("\n"))))
     limits.check_memory(path, shape)
+    limits.check_packing(path, 8 * shape[0] * shape[1], len(data))
     table = np.empty(shape)
     rows, stop = parse_rows(text, start, separator[0], point[0], table)
     return table[:, :rows], stop

@@ -60,6 +60,7 @@ def read(
     if reference is not None or reference_measurement is not None:
         file = _as_path(reference or source)
         found = found._replace(reference=_reference(file, reference_measurement, layout, cache))
+    found = _own_copy(found) if cache else found
     restated = geometry is not None and geometry.stated
     return Measurement(
         found.values,
@@ -83,6 +84,16 @@ def file_contents(path: Path, layout: Layout, cache: FileCache | None = None) ->
         return {trace.name: trace for trace in read_traces(path, layout)}
 
     return cache.get(path, layout, fresh) if cache else fresh()
+
+
+def _own_copy(trace: Trace) -> Trace:
+    """So that a caller who changes its arrays does not change the cache. Scans are not cached."""
+    points = isinstance(trace.values, np.ndarray) and trace.values.ndim < 3
+    return trace._replace(
+        values=np.array(trace.values) if points else trace.values,
+        time=np.array(trace.time),
+        reference=trace.reference and _own_copy(trace.reference),
+    )
 
 
 def _as_path(path: str | os.PathLike[str]) -> Path:

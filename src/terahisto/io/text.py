@@ -21,7 +21,7 @@ _AXIS_REMARK = re.compile(
     r"(?i)\b(time|delay|freq\w*)( axis| units?)?\s*(in |[(\[/:=_])\s*([fpn]?s|[gt]?hz)\b"
     r"(?![)\]]?[\s:=,;]*\d)"
 )
-_LABEL_ROW = re.compile(r'(?i)\W*(label|patient)"?\s*[,;\t]')
+_WIDE_MARK = re.compile(r"(?i)label|patient")
 
 
 def as_utf8(data: bytes, path: Path) -> bytes:
@@ -56,10 +56,10 @@ def cell_traces(cells: Cells, path: Path, layout: Layout, plain: bytes = b"") ->
 
 def _needs_cells(numbers: Numbers) -> bool:
     """Whether the lines above the numbers are part of the table, beyond naming its columns."""
-    if any(map(_LABEL_ROW.match, numbers.heading[-HEADER_ROWS:])):
-        return True
     if not numbers.heading:
         return False
+    if len(numbers.columns) > 2 and _WIDE_MARK.search("\n".join(numbers.heading[-HEADER_ROWS:])):
+        return True
     columns = numbers.columns
     return len(columns) > MIN_SAMPLES and (not is_axis(columns[0]) or is_index(columns[0]))
 

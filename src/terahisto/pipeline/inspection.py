@@ -12,14 +12,22 @@ import numpy as np
 
 from ..core import InputError, Measurement, track
 from ..io import FileCache, read
+from ..io.damage import reading
 from ..io.reader import file_contents
-from ..io.tables import EXCEL_SUFFIXES, HEADER_ROWS, column_key, read_cells
+from ..io.tables import (
+    EXCEL_SUFFIXES,
+    HEADER_ROWS,
+    Cells,
+    column_key,
+    decode,
+    read_cells,
+    split_cells,
+)
 from ..io.traces import Layout
 from ..preprocess.quality import Flag, Survey, survey
 from ..study import Row, Study
-from ..study.table import COLUMNS, parse_study
+from ..study.table import COLUMNS, REQUIRED, parse_study
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *EXCEL_SUFFIXES)
 _FAULTS = {Flag.MISSING: "with missing values", Flag.DEAD: "flat", Flag.CLIPPED: "clipped"}
 
 
@@ -33,7 +41,7 @@ def describe(path: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
         from . import load_model
 
         return {"kind": "model", "file": str(path), **load_model(path).summary()}
-    if not any(value is not None for value in options.values()) and _is_study(path):
+    if not any(value is not None for value in options.values()) and is_study(path):
         return _study_facts(path)
     return _measurement_facts(path, options)
 
@@ -44,16 +52,25 @@ def _is_model(path: Path) -> bool:
     return path.suffix.lower() == ".model"
 
 
-def _is_study(path: Path) -> bool:
+def is_study(path: Path) -> bool:
+    """Whether a path is a study table, or a folder with one, rather than a pulse file."""
     if path.is_dir():
         return (path / "study.csv").is_file()
-    if path.suffix.lower() in _TABLE_SUFFIXES:
-        with suppress(InputError):
-            for row in read_cells(path, ("file", "patient"))[:HEADER_ROWS]:
-                columns = set(map(column_key, row)) & set(COLUMNS)
-                if len(columns) > 1 and columns & {"file", "patient"}:
-                    return True
+    with suppress(InputError):
+        for row in _top_rows(path):
+            columns = set(map(column_key, row)) & set(COLUMNS)
+            if len(columns) > 1 and columns & set(REQUIRED):
+                return True
     return False
+
+
+def _top_rows(path: Path) -> Cells:
+    if path.suffix.lower() in EXCEL_SUFFIXES:
+        return read_cells(path, REQUIRED)[:HEADER_ROWS]
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        return []
+    with reading(path), path.open("rb") as file:
+        return split_cells(decode(file.read(2**18), path), path)[:HEADER_ROWS]
 
 
 def _measurement_facts(path: Path, options: dict[str, Any]) -> dict[str, Any]:

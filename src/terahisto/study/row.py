@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..core import Geometry
+from ..io.folder import pulse_files
 
 #: The columns that name a file.
 PATH_COLUMNS = ("file", "reference", "mask", "regions", "slide", "photo", "landmarks", "transform")
@@ -56,5 +57,6 @@ class Row:
 
     @property
     def paths(self) -> tuple[Path, ...]:
-        """Every file that the row names."""
-        return tuple(path for name in PATH_COLUMNS if (path := getattr(self, name)))
+        """Every file that the row names, itself or through a folder."""
+        named = filter(None, (getattr(self, name) for name in PATH_COLUMNS))
+        return tuple(f for path in named for f in (pulse_files(path) if path.is_dir() else [path]))

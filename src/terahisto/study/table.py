@@ -2,11 +2,10 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from ..io.tables import NOTHING, Sheet, fold, has_columns, read_cells, sheet_of,
 from ..io.wide import wide_table
 from .cohort import Study
 from .legend import parse_legend
+from .paths import Finder
 from .row import PATH_COLUMNS, Row
 from .spelling import label_spellings, spellings
 
@@ -70,7 +70,7 @@ def parse_study(path: Path, labelled: bool) -> tuple[Study, list[str]]:
         raise InputError(f"{path} has no rows below its header. Add one for each measurement.")
     if labelled and not {"label", "mask", "regions", "slide"} & set(sheet.titles):
         raise InputError(f"{path} has no column 'label' or 'mask'. Add one of them.")
-    find = cache(partial(_find, path.parent))
+    find = Finder(path.parent).find
     rows, faults = [], []
     for number, record in sheet.records:
         row, found = _row(number, record, sheet.titles, find, labelled)
@@ -155,34 +155,6 @@ def _positive(key: str, text: str) -> float:
     if number is None or not 0 <= number < 1e6 or (number == 0 and key != "angle_deg"):
         raise InputError(f"{key} is {text!r}. Give a positive number, or leave it empty.")
     return number
-
-
-def _find(folder: Path, text: str) -> Path | None:
-    """The file that a cell names, with Windows' slashes and its blindness to letter case."""
-    path = folder / text.strip('"').replace("\\", "/")
-    if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
-        return path
-    found = Path(path.anchor)
-    for part in path.parts[1:]:
-        if os.path.exists(found / part):  # noqa: PTH110
-            found /= part
-            continue
-        alike = [each for each in _entries(found) if _caseless(each.name) == _caseless(part)]
-        if len(alike) != 1:
-            return None
-        found = alike[0]
-    return found
-
-
-def _entries(folder: Path) -> list[Path]:
-    try:
-        return list(folder.iterdir())
-    except OSError:
-        return []
-
-
-def _caseless(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _drawn_names(rows: list[Row], legend: dict[int | str, str]) -> list[str]:
