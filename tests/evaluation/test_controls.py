@@ -28,7 +28,7 @@ def test_labels_that_follow_batch_and_thickness_are_named(tmp_path):
 def test_innocent_batches_and_thicknesses_are_not(tmp_path, batches):
     found = evaluate_with(tmp_path, batch=batches, thickness_mm=1 + np.arange(12) // 2)
     assert found.controls["batch"].accuracy <= 0.5 == found.controls["thickness"].accuracy
-    assert not found.warnings
+    assert not any("confounded" in warning for warning in found.warnings)
 
 
 @pytest.mark.parametrize("unit", [1, 1e-12])
@@ -39,7 +39,7 @@ def test_peak_amplitude_alone_finds_a_difference_in_gain(tmp_path, unit):
             gain = unit * (2 if file.stem.endswith("1") else 1)
             pulses, time_ps = arrays["pulses"] * gain, arrays["time_ps"]
         np.savez(file, pulses=pulses, time_ps=time_ps)
-    found = th.evaluate(table, QUICK, shuffled=False)
+    found = th.evaluate(table, "amplitude-subspace-knn", shuffled=False)
     assert found.controls["peak_amplitude"].accuracy == 1
     assert any("Peak amplitude alone gets 100.0%" in warning for warning in found.warnings)
 

@@ -27,8 +27,13 @@ def conclusion(evaluation: "Evaluation") -> str:
     )
     if evaluation.beats_guessing(best):
         return f"{text} Guessing the largest class gets {guess.accuracy:.1%}."
-    chance = ": the gap could be chance" if best.accuracy > guess.accuracy else ""
-    text += f" That is no better than guessing the largest class ({guess.accuracy:.1%}){chance}."
+    guessing = f"guessing the largest class ({guess.accuracy:.1%})"
+    if best.accuracy <= guess.accuracy:
+        text += f" That is no better than {guessing}."
+    elif len(evaluation.truth.patients) == 1:
+        text += f" One patient cannot show whether that beats {guessing}."
+    else:
+        text += f" Statistically, that is no better than {guessing}: the gap could be chance."
     balanced = best.scores["pulses"].balanced_accuracy
     classes = len(set(evaluation.truth.codes.tolist()))
     if guess.accuracy > _LOPSIDED / classes and balanced.low > 1 / classes:

@@ -93,7 +93,7 @@ class Plan:
         return np.sort(np.concatenate([test for _, test in self.splits]))
 
 
-def default_folds(patients: Sequence[str]) -> int:
+def default_folds(patients: Sequence[object]) -> int:
     return max(2, min(DEFAULT_FOLDS, len(set(patients))))
 
 
@@ -127,8 +127,8 @@ def plan_folds(study: Study, cases: Sequence[Case], design: Design, seed: int) -
 def plan_separate_study(cases: Sequence[Case]) -> Plan:
     """Test on every row, as a saved model is."""
     note = (
-        "A model file holds no patient names, so this check cannot be made for you: the scores "
-        "hold for new patients only if none of these patients was among its training data."
+        "These scores hold for new patients only if the model was trained on none of this study's. "
+        "A model holds no patient names, so that could not be checked."
     )
     split = (np.arange(0), np.arange(len(cases)))
     return Plan("scoring on a separate study", (split,), False, find_copies(cases), (note,))

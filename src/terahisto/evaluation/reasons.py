@@ -59,7 +59,7 @@ def materials(study: Study, cases: Sequence[Case]) -> dict[str, Material]:
 
 
 def _some(values: IntArray, most: int) -> IntArray:
-    return values[np.linspace(0, len(values) - 1, min(most, len(values))).astype(int)]
+    return values.take(np.linspace(0, len(values) - 1, min(most, len(values))).astype(int))
 
 
 def _curves(study: Study, case: Case) -> Iterator[tuple[str, Curve]]:

@@ -26,11 +26,12 @@ def estimate_cell(estimate: Estimate, strong: bool = False) -> Cell:
 
 
 def level_names(evaluation: Evaluation) -> dict[str, str]:
+    one_each = evaluation.best.scores["patients"].count == len(evaluation.truth.patients)
     return {
         "pulses": f"{evaluation.unit.capitalize()}s",
         "interior": f"{evaluation.unit.capitalize()}s away from borders",
         "specimens": "Specimens",
-        "patients": "Patients",
+        "patients": "Patients" if one_each else "Each patient’s classes",
     }
 
 

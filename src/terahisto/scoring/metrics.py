@@ -1,13 +1,16 @@
 """Metrics from class codes. They are NaN where undefined, and broadcast over leading axes."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 
 CLASS_METRICS = ("precision", "recall", "specificity", "dice", "jaccard", "size", "auc")
 
 
-def ratio(part: FloatArray | IntArray, whole: FloatArray | IntArray) -> FloatArray:
+def ratio(part: NDArray[Any], whole: NDArray[Any]) -> FloatArray:
     """`part / whole`, and NaN where `whole` is zero."""
     return np.asarray(part / np.where(whole == 0, np.nan, whole))
 
