@@ -61,6 +61,13 @@ def test_held_out_takes_its_fraction_of_each_class():
     assert not set(patients[train]) & set(patients[test])
 
 
+def test_held_out_trains_on_the_only_patient_of_a_class():
+    labels = np.array([0, 1] * 4 + [0, 2])
+    for seed in range(12):
+        splits = held_out(labels, np.arange(10), 0.2, seed)
+        assert keeps_classes(labels, splits) and 2 <= len(splits[0][1]) <= 3
+
+
 def test_a_patient_in_two_batches_is_not_trained_on_while_tested():
     splits = leave_one_out(list("xxyyz"), patients=list("abbcd"))
     assert [(train.tolist(), test.tolist()) for train, test in splits] == [

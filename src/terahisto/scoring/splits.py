@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from ..core import InputError
 from ..core.arrays import BoolArray, FloatArray, IntArray
+from .metrics import tally
 
 #: Indices of the rows to train on, and of the rows to test on.
 Split = tuple[IntArray, IntArray]
@@ -27,11 +28,20 @@ def patient_folds(
 def held_out(
     labels: ArrayLike, patients: ArrayLike, fraction: float = 0.3, seed: int = 0
 ) -> list[Split]:
-    """One stratified split that tests on about `fraction` of the patients."""
+    """One stratified split that tests on about `fraction` of the patients.
+
+    A class's only patient stays in training, as long as two others are left to split.
+    """
     if not 0 < fraction < 1:
         raise InputError(f"The held-out fraction is {fraction}. Give one above 0 and below 1.")
     _check_two(patients, "patient")
-    return _splits(labels, patients, np.array([fraction, 1 - fraction]), seed)[:1]
+    label, patient = _codes(labels), _codes(patients)
+    has = tally((patient, patient.max() + 1), (label, label.max() + 1)) > 0
+    free = ~has[:, has.sum(axis=0) == 1].any(axis=1)
+    rows = np.flatnonzero(free[patient] | (free.sum() < 2))
+    shares = np.array([fraction, 1 - fraction])
+    test = rows[_splits(label[rows], patient[rows], shares, seed)[0][1]]
+    return [(np.setdiff1d(np.arange(len(label)), test), test)]
 
 
 def leave_one_out(groups: ArrayLike, patients: ArrayLike | None = None) -> list[Split]:
@@ -72,8 +82,7 @@ def _codes(values: ArrayLike) -> IntArray:
 
 def _splits(labels: ArrayLike, patients: ArrayLike, shares: FloatArray, seed: int) -> list[Split]:
     patient, label = _codes(patients), _codes(labels)
-    counts = np.zeros((patient.max() + 1, label.max() + 1))
-    np.add.at(counts, (patient, label), 1)
+    counts = tally((patient, patient.max() + 1), (label, label.max() + 1))
     has = counts > 0
     # Three things are spread evenly: each class's rows, each class's patients, and all patients.
     loads = np.column_stack([counts, has, np.ones(len(counts))])
