@@ -128,6 +128,15 @@ def test_points_are_pooled_by_specimen_and_doubts_are_no_verdicts(tmp_path):
     }
 
 
+def test_with_many_classes_only_the_likeliest_probability_is_shown(tmp_path):
+    classes = tuple("abcdefgh")
+    html = written(
+        tmp_path, [point_result([k, k], "p.txt", classes=classes) for k in (2, 7)], classes
+    )
+    assert "Of 2 specimens, the model labels 2." in html
+    assert re.findall(r">(0\.\d\d)</td>", html) == ["0.90"] * 6
+
+
 def test_points_scans_and_layers_share_one_table(tmp_path):
     measurement, prediction = drawn_scan()
     layered = Result.of(measurement, replace(prediction, layers={"depth": np.ones((40, 60))}))

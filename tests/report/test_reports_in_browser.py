@@ -22,7 +22,7 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scans")
     instrument = simulate.Instrument(samples=256, step_ps=0.1)
     path = simulate.write_scans(
-        folder, patients=4, size=32, tissues=("cancer", "fat"), instrument=instrument
+        folder, patients=4, size=24, tissues=("cancer", "fat"), instrument=instrument
     )
     io.write_table(path, io.read_table(path).assign(patient=PATIENTS))
     legend = io.read_table(folder / "legend.csv").replace({"cancer": CANCER, "fat": FAT})
@@ -74,7 +74,7 @@ def test_the_map_agrees_with_the_table(reports, tab):
     page = tab.open_report(reports["scan"])
     table = pd.read_csv(reports["scan"].with_name("predictions.csv"))
     frame = page.locator(".frame").first
-    side = frame.bounding_box()["width"] / 32
+    side = frame.bounding_box()["width"] / 24
     for _, pixel in table[table.status != "invalid"].sample(8, random_state=0).iterrows():
         x, y = side * (np.array([pixel["column"], pixel["row"]]) + 0.5)
         frame.hover(position={"x": x, "y": y})

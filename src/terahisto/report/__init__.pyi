@@ -25,3 +25,4 @@ from .predictions import write_predictions as write_predictions
 from .results import Result as Result
 from .wsst_paper_figures import embedding_figure as embedding_figure
 from .wsst_paper_figures import transform_figure as transform_figure
+from .batch import predict_files as predict_files

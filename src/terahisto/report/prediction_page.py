@@ -7,7 +7,7 @@ from ..core.wording import counted
 from .blocks import Block, Cell, Facts, Headline, Notice, Prose, Section, Table
 from .findings import Findings
 from .page import Page
-from .specimens import MOST_ROWS, verdict_headline, verdict_table
+from .specimens import MOST_ROWS, probability_columns, verdict_headline, verdict_table
 from .summaries import geometry_text
 
 if TYPE_CHECKING:
@@ -92,7 +92,8 @@ def _points(model: "Model", findings: Findings) -> list[Block]:
     blocks = [verdict_headline(specimens, findings.cancer), verdict_table(specimens, model.classes)]
     if findings.pulse_rows:
         caption = f"Files with several pulses, up to {MOST_ROWS} rows. predictions.csv has all."
-        table = Table(["File", "Pulse", "Label", *model.classes], findings.pulse_rows, caption)
+        columns = ["File", "Pulse", "Label", *probability_columns(model.classes)]
+        table = Table(columns, findings.pulse_rows, caption)
         blocks.append(Section("Each pulse", [table], folded=True))
     return blocks
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 #: A table in the report shows this many rows at most. The CSV files hold all.
 MOST_ROWS = 500
+_MOST_PROBABILITIES = 5
 
 
 @dataclass(eq=False)
@@ -56,9 +57,11 @@ def verdict_headline(specimens: Sequence[Specimen], cancer: Sequence[str]) -> He
         return _lone_headline(specimens[0])
     sure = Counter(verdict.label for verdict in verdicts if verdict.status == "ok")
     doubts = Counter(verdict.status for verdict in verdicts if verdict.status != "ok")
-    called = {" or ".join(cancer): sum(sure[name] for name in cancer)} if cancer else sure
-    findings = [f"{count:,} {name}" for name, count in called.items()]
-    text = f"Of {len(verdicts):,} specimens, the model calls {', '.join(findings) or 'none'}"
+    text = f"Of {len(verdicts):,} specimens, the model "
+    if cancer:
+        text += f"calls {sum(sure[name] for name in cancer):,} {' or '.join(cancer)}"
+    else:
+        text += f"labels {sure.total():,}"
     text += f" and is not sure of {doubts.total():,}." if doubts else "."
     stats = [Stat(name, f"{sure[name]:,}") for name in verdicts[0].classes]
     stats += [Stat(status, f"{count:,}", "no sure verdict") for status, count in doubts.items()]
@@ -73,17 +76,25 @@ def verdict_table(specimens: Sequence[Specimen], classes: Sequence[str]) -> Bloc
         agreement = f"{verdict.agreement:.0%}" if verdict.pulses > 1 else None
         cells = verdict_cells(verdict.label, verdict.status, list(verdict.probabilities), colours)
         rows.append([specimen.name, *cells, verdict.pulses, agreement])
-    columns = ["Specimen", "Verdict", *specimens[0].verdict.classes, "Pulses", "Agreeing"]
-    caption = "Each class's probability, averaged over the specimen's valid pulses."
+    probabilities = probability_columns(specimens[0].verdict.classes)
+    columns = ["Specimen", "Verdict", *probabilities, "Pulses", "Agreeing"]
+    caption = "Probabilities are averaged over the specimen's valid pulses."
     if len(specimens) > MOST_ROWS:
         caption += f" These are the first {MOST_ROWS}; specimens.csv has all."
     return Table(columns, rows, caption)
+
+
+def probability_columns(classes: Sequence[str]) -> Sequence[str]:
+    """Every class, or only the likeliest where all would not fit on the page."""
+    return classes if len(classes) <= _MOST_PROBABILITIES else ["Probability"]
 
 
 def verdict_cells(
     label: str, status: str, probabilities: Sequence[float], colours: dict[str, str]
 ) -> list[Cell]:
     """The label and the probabilities, except where the model has no grounds for them."""
+    if len(probabilities) > _MOST_PROBABILITIES:
+        probabilities = [max(probabilities)]
     if status in ("invalid", "unknown"):
         reason = "no usable pulse" if status == "invalid" else "unlike the training data"
         return [Cell(status, reason), *(Cell(None) for _ in probabilities)]
@@ -108,21 +119,26 @@ def _lone_headline(specimen: Specimen) -> Headline:
 
 def _record(specimen: Specimen) -> dict[str, object]:
     verdict = specimen.verdict
-    record: dict[str, object] = {
+    shares = zip(verdict.classes, verdict.probabilities, strict=True)
+    return {
         "specimen": specimen.name,
         "files": "; ".join(specimen.files),
+        **_cancer_found(specimen.margins),
         "label": verdict.label,
         "status": verdict.status,
         "pulses": verdict.pulses,
         "agreement": round(verdict.agreement, 4),
+        **{f"p_{name}": round(share, 4) for name, share in shares},
+        "simulated": specimen.simulated,
     }
-    for name, probability in zip(verdict.classes, verdict.probabilities, strict=True):
-        record[f"p_{name}"] = round(probability, 4)
-    record["simulated"] = specimen.simulated
-    if specimen.margins and specimen.margins[0].cancer:
-        record["cancer_foci"] = sum(len(margins.foci) for margins in specimen.margins)
-        if all(margins.unit == "mm" for margins in specimen.margins):
-            distances = [m.least_distance for m in specimen.margins if m.least_distance is not None]
-            record["cancer_area_mm2"] = round(sum(m.area for m in specimen.margins), 4)
-            record["least_distance_mm"] = round(min(distances), 4) if distances else None
-    return record
+
+
+def _cancer_found(scans: Sequence["Margins"]) -> dict[str, object]:
+    if not scans or not scans[0].cancer:
+        return {}
+    found: dict[str, object] = {"cancer_foci": sum(len(scan.foci) for scan in scans)}
+    if all(scan.unit == "mm" for scan in scans):
+        distances = [scan.least_distance for scan in scans if scan.least_distance is not None]
+        found["cancer_area_mm2"] = round(sum(scan.area for scan in scans), 4)
+        found["least_distance_mm"] = round(min(distances), 4) if distances else None
+    return found

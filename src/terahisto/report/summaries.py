@@ -23,7 +23,7 @@ def geometry_text(geometry: Geometry, unstated: tuple[str, ...] | None = None) -
 def size_text(shape: tuple[int, ...], pixel_mm: tuple[float, float] | None) -> str:
     if len(shape) == 1:
         return counted(shape[0], "pulse")
-    pitch = f"{pixel_mm[0]:g} × {pixel_mm[1]:g} mm" if pixel_mm else "unknown size"
+    pitch = f"{pixel_mm[0]:.3g} × {pixel_mm[1]:.3g} mm" if pixel_mm else "unknown size"
     return f"{shape[0]} × {shape[1]} pixels of {pitch}"
 
 
