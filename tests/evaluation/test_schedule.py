@@ -14,7 +14,9 @@ from tone_studies import tone_pulse, write_tones
 
 import terahisto as th
 from terahisto.evaluation import schedule, tasks
+from terahisto.evaluation.provenance import input_checksums
 from terahisto.io import read_table
+from terahisto.study import Row
 
 MODELS = ["auto", "eser-knn-cosine"]
 QUICK = "eser-knn-cosine"
@@ -143,3 +145,10 @@ def test_kept_folds_are_never_reused_after_a_change(tmp_path, trainings, monkeyp
     settings |= {"option": {"wavelet": "db2"}, "seed": {"seed": 1}}.get(change, {})
     th.evaluate(table, QUICK, **settings)
     assert len(trainings) == (2 if change == "nothing" else 4)
+
+
+def test_the_files_of_a_raster_folder_have_checksums(tmp_path):
+    (tmp_path / "raster").mkdir()
+    (tmp_path / "raster" / "x0y0.txt").write_bytes(b"abc")
+    study = th.Study(tmp_path / "study.csv", (Row(2, tmp_path / "raster", "p1"),))
+    assert input_checksums(study)["raster/x0y0.txt"].startswith("ba7816bf")  # FIPS 180's example
