@@ -205,7 +205,7 @@ def _maps(evaluation: "Evaluation", outcome: "Outcome") -> list[Block]:
         maps.append(Map(case.name, layers, case.pixel_mm, panels=panels, caption=caption))
     if not maps:
         return []
-    note = Prose(f"{len(maps)} of {counted(len(scores), 'scan')}, the least accurate first.")
+    note = Prose(f"The least accurate scans come first, {_MOST_MAPS} at most.")
     return [Section("False positives", [note, *maps], folded=True)]
 
 

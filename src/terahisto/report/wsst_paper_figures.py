@@ -37,6 +37,8 @@ def transform_figure(
             row[1].set(title="FFT", xlabel="frequency (THz)", ylabel="amplitude")
         _draw_transforms(axes[:, 2], "CWT", time_ps, scale_thz[0], np.array(wavelet_maps))
         _draw_transforms(axes[:, 3], "WSST", time_ps, frequency_thz, squeezed)
+        for panel in axes.flat:
+            panel.tick_params(labelbottom=True)
     return figure
 
 
