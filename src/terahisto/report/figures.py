@@ -56,7 +56,7 @@ _STYLE: dict[str, Any] = {
 }
 _AUTOMATIC_LABEL = re.compile(r"|_nolegend_|_(child|container)\d+")
 _NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 # Matplotlib's settings are global, so threads take turns.
 _TURN = RLock()
 
@@ -168,7 +168,7 @@ class _PlainLogFormatter(ticker.LogFormatter):
         if low > 1e-4 and high < 1e5:
             return f"{x:g}"
         factor, exponent = f"{x:.0e}".split("e")
-        power = "10" + str(int(exponent)).translate(_SUPERSCRIPTS)
+        power = "10" + str(int(exponent)).translate(SUPERSCRIPTS)
         return power if factor == "1" else f"{factor}×{power}"
 
 

@@ -79,9 +79,10 @@ def _margins_table(scans: Sequence["Margins"]) -> Table:
                 margins.side,
                 Cell(f"{margins.area:,.1f}", margins.area_unit),
                 len(margins.foci),
+                Cell(f"{margins.doubtful_area:,.1f}", margins.area_unit),
             ]
         )
-    columns = ["Scan", "Margin", "Cancer to edge", "Where", "Cancer area", "Foci"]
+    columns = ["Scan", "Margin", "Cancer to edge", "Where", "Cancer area", "Foci", "May be cancer"]
     return Table(columns, rows, "The worst stretch of each specimen's edge.")
 
 
