@@ -165,6 +165,17 @@ def test_a_tprj_image_whose_sizes_disagree_is_refused(tmp_path, data, line):
         th.read(files.tprj_image(tmp_path, data, line))
 
 
+def test_a_tvl_taken_in_motion_may_lack_a_waveform_but_not_part_of_its_range(tmp_path):
+    header = "SCAN_NAME: 2D Image Scan with Encoder\nRSDLAMP: 10\nXSTEPS: 4\nYSTEPS: 3\nYMIN: 0\n"
+    records = np.delete(files.snaking_records(), 4, axis=0).astype(">f4").tobytes()
+    (path := tmp_path / "a.tvl").write_bytes(f"{header}YMAX: 0.5\nENDOFHEADER\n".encode() + records)
+    np.testing.assert_allclose(th.read(path).pulses[1:], CUBE[1:], atol=1e-6)
+    assert np.isnan(th.read(path).pulses[0, 1]).all()
+    path.write_bytes(f"{header}YMAX: 5\nENDOFHEADER\n".encode() + records)
+    with pytest.raises(th.InputError, match="500 micrometres along Y where it declares 5,000"):
+        th.read(path)
+
+
 def test_an_advantest_spectrum_is_refused(tmp_path):
     with pytest.raises(th.InputError, match=r"spectrum.*Frequency"):
         th.read(files.advantest(tmp_path, "Frequency [THz]"))

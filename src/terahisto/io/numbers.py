@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -47,8 +48,8 @@ def read_numbers(data: bytes, path: Path, after: int = 0) -> Numbers:
     start = first.end(1) if _COUNTED_TITLES.fullmatch(first[1]) else first.start()
     heading = data[:start].decode().splitlines()
     data, separator, point = _dialect(data, start, max(first.end(), start + _SAMPLE_BYTES))
-    if start == first.start():
-        _check_heading(heading, separator.decode(), path)
+    if heading and start == first.start() and _is_damaged_row(heading[-1], separator.decode()):
+        raise _not_numbers(path, len(heading), heading[-1])
     width = max(_width(row, separator) for row in data[start : first.end()].split(b"\n"))
     columns, stop = _parsed(data, start, separator, point, width, path)
     if stop < len(data):  # markers of missing values, rows wider than the first, or text
@@ -66,7 +67,8 @@ def _dialect(data: bytes, start: int, stop: int) -> tuple[bytes, bytes, bytes]:
     sample = data[start:stop]
     separator = next((mark for mark in (b";", b"\t", b"|") if mark in sample), None)
     if separator is None:
-        separator = b"," if b"," in sample and not _SPACED_CELLS.search(sample) else b" "
+        spaced = b"," not in sample or (b" " in sample and _SPACED_CELLS.search(sample))
+        separator = b" " if spaced else b","
     elif (b"," in sample or b" " in sample) and _ungrouped(sample, separator) != sample:
         data = data[:start] + _ungrouped(data[start:], separator)
     if separator == b"," and data.find(b'"', start) >= 0:
@@ -90,19 +92,18 @@ def _unquoted(body: bytes) -> bytes:
     return re.sub(rb'"([-+]?\d*),(\d[\deE+-]*)"', rb"\1'\2" if b"." in body else rb"\1.\2", body)
 
 
-def _check_heading(heading: list[str], separator: str, path: Path) -> None:
-    """A damaged first row of numbers must not pass for the header."""
-    if not heading or not heading[-1].strip() or heading[-1].startswith(("# ", "%")):
-        return
-    cells = [cell.strip(' "') for cell in heading[-1].split(separator.strip(" ") or None)]
-    numeric = [
-        re.search(r"\d[.,]\d|^\d+$", c) or _MISSING_CELL.fullmatch(c.encode()) for c in cells
-    ]
-    starts_with_time = re.fullmatch(r"[-+]?\d+[.,]\d+", cells[0]) and len(cells) > 1
-    if starts_with_time or (
-        all(numeric) and any(to_number(cell) is not None for cell in cells[1:])
-    ):
-        raise _not_numbers(path, len(heading), heading[-1])
+@lru_cache(maxsize=64)
+def _is_damaged_row(line: str, separator: str) -> bool:
+    """Whether the line above the numbers is one of them, which must not pass for the header."""
+    if not line.strip() or line.startswith(("# ", "%")):
+        return False
+    first, *others = (cell.strip(' "') for cell in line.split(separator.strip(" ") or None))
+    if others and re.fullmatch(r"[-+]?\d+[.,]\d+", first):
+        return True
+    return any(to_number(cell) is not None for cell in others) and all(
+        re.search(r"\d[.,]\d|^\d+$", cell) or _MISSING_CELL.fullmatch(cell.encode())
+        for cell in (first, *others)
+    )
 
 
 def _width(row: bytes, separator: bytes) -> int:

@@ -60,7 +60,7 @@ def read(
     if reference is not None or reference_measurement is not None:
         file = _as_path(reference or source)
         found = found._replace(reference=_reference(file, reference_measurement, layout, cache))
-    found = _own_copy(found) if cache else found
+    found = _unshared(found) if cache else found
     restated = geometry is not None and geometry.stated
     return Measurement(
         found.values,
@@ -86,14 +86,14 @@ def file_contents(path: Path, layout: Layout, cache: FileCache | None = None) ->
     return cache.get(path, layout, fresh) if cache else fresh()
 
 
-def _own_copy(trace: Trace) -> Trace:
-    """So that a caller who changes its arrays does not change the cache. Scans are not cached."""
-    points = isinstance(trace.values, np.ndarray) and trace.values.ndim < 3
-    return trace._replace(
-        values=np.array(trace.values) if points else trace.values,
-        time=np.array(trace.time),
-        reference=trace.reference and _own_copy(trace.reference),
-    )
+def _unshared(trace: Trace) -> Trace:
+    """Pulses of the caller's own, with the axes and the reference, which stay shared, locked."""
+    reference = trace.reference
+    for shared in (trace.time, reference and reference.time, reference and reference.values):
+        if isinstance(shared, np.ndarray):
+            shared.setflags(write=False)
+    cached = isinstance(trace.values, np.ndarray) and trace.values.ndim < 3
+    return trace._replace(values=np.array(trace.values)) if cached else trace
 
 
 def _as_path(path: str | os.PathLike[str]) -> Path:

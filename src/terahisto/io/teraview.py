@@ -15,6 +15,7 @@ from .traces import Layout, Trace, distinct, natural_order, stated_mode
 
 PROJECT_ROOT = "TerapulseDocument"
 _LEADING_RECORDS = 3  # of a raster, which are not pixels
+_MOTION_SLACK = 0.2  # a stage that measures while it moves takes about, not exactly, XSTEPS a line
 _END_OF_HEADER = re.compile(rb"ENDOFHEADER[ \t]*\r?\n")
 
 
@@ -132,11 +133,32 @@ def read_tvl(path: Path, _: Layout) -> list[Trace]:
         )
     shape = (round(float(header[b"YSTEPS"])), round(float(header[b"XSTEPS"])))
     length = round(float(np.frombuffer(data, ">f4", 1, end.end())[0]))
-    expected = 4 * length * (shape[0] * shape[1] + _LEADING_RECORDS)
-    check_size(path, "bytes of records", len(data) - end.end(), expected)
+    count, spare = divmod(len(data) - end.end(), 4 * max(length, 1))
+    check_size(path, "bytes after its last whole record", spare, 0)
+    pixels, found = shape[0] * shape[1], count - _LEADING_RECORDS
+    in_motion = b"encoder" in header.get(b"SCAN_NAME", b"").lower()
+    if not (in_motion and abs(found - pixels) <= _MOTION_SLACK * pixels):
+        check_size(path, "waveforms", found, pixels)
     records = np.frombuffer(data, ">f4", offset=end.end()).reshape(-1, length)[_LEADING_RECORDS:]
     records = records.astype(np.float32)
     cube, pixel_mm = nearest_pixels(records[:, 2:], records[:, :2], shape, path)
+    _check_extent(path, header, shape, pixel_mm)
     time = np.linspace(0, float(header[b"RSDLAMP"]), length - 2)
     name = header.get(b"SCAN_NAME", b"").decode(errors="replace").strip() or "Image"
     return [Trace(name, cube, time, "ps", pixel_mm=pixel_mm, notes=(UNCONFIRMED,))]
+
+
+def _check_extent(
+    path: Path, header: dict[bytes, bytes], shape: tuple[int, int], pixel_mm: tuple[float, float]
+) -> None:
+    """The recorded positions must cover the header's range."""
+    for axis, spacing, side in zip((b"Y", b"X"), pixel_mm, shape, strict=True):
+        if axis + b"MIN" in header and axis + b"MAX" in header:
+            span = abs(float(header[axis + b"MAX"]) - float(header[axis + b"MIN"]))
+            if not -0.5 < span / spacing - (side - 1) < 1.1:  # the range may end one step further
+                check_size(
+                    path,
+                    f"micrometres along {axis.decode()}",
+                    1e3 * spacing * (side - 1),
+                    1e3 * span,
+                )

@@ -78,7 +78,7 @@ def _without_remarks(cells: Cells) -> Cells:
 
 def _number_traces(numbers: Numbers, path: Path, layout: Layout) -> list[Trace]:
     columns = numbers.columns
-    titles = _titles(numbers.heading[-HEADER_ROWS:], numbers.separator, len(columns))
+    titles = list(_titles(tuple(numbers.heading[-HEADER_ROWS:]), numbers.separator, len(columns)))
     short = columns.shape[1] < MIN_SAMPLES
     if (
         len(columns) >= MIN_SAMPLES
@@ -93,7 +93,8 @@ def _number_traces(numbers: Numbers, path: Path, layout: Layout) -> list[Trace]:
     return [trace._replace(metadata={"header": header}) for trace in traces]
 
 
-def _titles(heading: list[str], separator: str, width: int) -> list[str]:
+@lru_cache(maxsize=64)
+def _titles(heading: tuple[str, ...], separator: str, width: int) -> tuple[str, ...]:
     """A title for each column, from the last line above the numbers and its row of units."""
     lines = [line.lstrip("#% ").rstrip() for line in heading if re.search(r"\w", line)]
     titles = list(_split(lines[-1], separator, width)) if lines else [""] * width
@@ -104,7 +105,7 @@ def _titles(heading: list[str], separator: str, width: int) -> list[str]:
         remarks = (match[0] for match in _AXIS_REMARK.finditer("\n".join(lines)))
         fitting = (remark for remark in remarks if not names_time(titles[0]) or names_time(remark))
         titles[0] = next(fitting, titles[0])
-    return titles
+    return tuple(titles)
 
 
 @lru_cache(maxsize=64)

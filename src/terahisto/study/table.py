@@ -14,6 +14,7 @@ from ..core.geometry import GEOMETRY_FIELDS
 from ..io.tables import NOTHING, Sheet, fold, has_columns, read_cells, sheet_of, to_number
 from ..io.wide import wide_table
 from .cohort import Study
+from .drawn import with_drawn
 from .legend import parse_legend
 from .paths import Finder
 from .row import PATH_COLUMNS, Row
@@ -29,6 +30,8 @@ COLUMNS = tuple(
 )
 _NAMES = frozenset(("file", *_TEXT_COLUMNS))  # in which NA is a name
 REQUIRED = ("file", "patient")
+_TRUTHS = {"label", "mask", "regions", "slide"}
+_ADD_TRUTH = "Give one of them, or draw regions with `terahisto view`."
 _LEGENDS = ("legend.csv", "legend.xlsx")
 _MOST_LISTED = 50
 _geometry = lru_cache(Geometry)
@@ -68,25 +71,34 @@ def parse_study(path: Path, labelled: bool) -> tuple[Study, list[str]]:
     sheet = _study_sheet(path)
     if not sheet.records:
         raise InputError(f"{path} has no rows below its header. Add one for each measurement.")
-    if labelled and not {"label", "mask", "regions", "slide"} & set(sheet.titles):
-        raise InputError(f"{path} has no column 'label' or 'mask'. Add one of them.")
     find = Finder(path.parent).find
-    rows, faults = [], []
-    for number, record in sheet.records:
-        row, found = _row(number, record, sheet.titles, find, labelled)
-        faults += [(number, fault) for fault in found]
-        rows += [row] if row else []
+    parsed = {number: _row(number, record, sheet.titles, find) for number, record in sheet.records}
+    rows = list(with_drawn(path.parent, (row for row, _ in parsed.values() if row)))
+    if labelled and not _TRUTHS & set(sheet.titles) and not any(row.labelled for row in rows):
+        raise InputError(f"{path} has no column 'label' or 'mask'. {_ADD_TRUTH}")
     legend_path = next(filter(None, map(find, _LEGENDS)), None)
-    legend, problems = parse_legend(legend_path) if legend_path else ({}, [])
+    legend, legend_problems = parse_legend(legend_path) if legend_path else ({}, [])
+    rows, legend = _in_one_spelling(rows, legend)
+    faults = [(number, fault) for number, (_, found) in parsed.items() for fault in found]
+    faults += [
+        (row.number, f"it has no label and no mask. {_ADD_TRUTH}")
+        for row in rows
+        if labelled and not row.labelled
+    ]
+    faults = sorted([*faults, *_repeats(rows)], key=lambda fault: fault[0])
+    problems = [f"{path.name}, row {number}: {fault}" for number, fault in faults]
+    return Study(path, tuple(rows), legend, legend_path), problems + legend_problems
+
+
+def _in_one_spelling(
+    rows: list[Row], legend: dict[int | str, str]
+) -> tuple[list[Row], dict[int | str, str]]:
     patients = spellings(row.patient for row in rows)
     drawn = _drawn_names(rows, legend)
     labels = label_spellings([*(row.label for row in rows if row.label), *legend.values(), *drawn])
-    legend |= {name: name for name in drawn if labels[name] != name}
-    rows = [_respelt(row, patients, labels) for row in rows]
-    faults = sorted([*faults, *_repeats(rows)], key=lambda fault: fault[0])
-    problems = [f"{path.name}, row {number}: {fault}" for number, fault in faults] + problems
-    legend = {value: labels[label] for value, label in legend.items()}
-    return Study(path, tuple(rows), legend, legend_path), problems
+    legend = legend | {name: name for name in drawn if labels[name] != name}
+    respelt = [_respelt(row, patients, labels) for row in rows]
+    return respelt, {value: labels[label] for value, label in legend.items()}
 
 
 def _study_sheet(path: Path) -> Sheet:
@@ -105,13 +117,10 @@ def _row(
     record: dict[str, str],
     titles: dict[str, str],
     find: Callable[[str], Path | None],
-    labelled: bool,
 ) -> tuple[Row | None, list[str]]:
     cells = {key: text for key, text in record.items() if text and key in COLUMNS}
     cells = {k: v for k, v in cells.items() if k in _NAMES or v.lower() not in NOTHING}
     faults = [f"{key} is empty. Fill it in." for key in REQUIRED if key not in cells]
-    if labelled and not {"label", "mask", "regions", "slide"} & set(cells):
-        faults.append("it has no label and no mask. Fill in one of them.")
     values: dict[str, Any] = {}
     for key, text in cells.items():
         try:
