@@ -130,6 +130,9 @@ def test_a_reference_variable_keeps_its_own_axis(tmp_path):
     ("arrays", "cause"),
     [
         ({"pulses": CUBE, "time_ps": TIME[:-1]}, "199 values but the pulses have 200"),
+        ({"pulses": CUBE.T, "time_ps": TIME}, "200 values but the pulses have 3"),
+        ({"pulses": CUBE + 0j, "time_ps": TIME, "reference": PULSE}, "'pulses' is complex"),
+        ({"pulses": CUBE, "time_ps": TIME, "reference": PULSE[:5]}, "'reference' is float"),
         ({"pulses": CUBE}, "which array is the time axis"),
         ({"E": np.outer(PULSE, PULSE), "t": TIME}, "exactly one side"),
         ({"pulses": CUBE, "time_ps": TIME, "reference": REFERENCE[:99]}, "reference.*99"),

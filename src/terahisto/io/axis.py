@@ -18,14 +18,16 @@ STEP_RANGE_PS = (2e-4, 0.9)
 _JITTER = 0.05  # of a step: what rounding and float32 do to an even axis
 _LONGEST_GAP_PS = 0.25  # longer ones could hide a pulse
 
+_WORD = r"(?<![a-z])"
+_AS_UNIT = r"(?<=[(\[/_])"  # "THz scan" and "2 mm block" are titles; "f/THz" and "x (mm)" are not
 _UNITS = {
-    "ps": r"ps|psecs?|picoseconds?",
-    "fs": r"fs|fsecs?|femtoseconds?",
-    "ns": r"ns|nsecs?|nanoseconds?",
-    "s": r"s|secs?|seconds?",
-    "frequency": r"freq|frequency|frequenz|wavenumber|[kmgt]?hz(?!.*(time|delay))",
-    "length": r"mm|[uμ]m",
-    "ms": r"ms|[uμ]s",
+    "ps": rf"{_WORD}(ps|psecs?|picoseconds?)",
+    "fs": rf"{_WORD}(fs|fsecs?|femtoseconds?)",
+    "ns": rf"{_WORD}(ns|nsecs?|nanoseconds?)",
+    "s": rf"{_WORD}(secs?|seconds?)|(?<=[(\[/])s|(?<=time[_ ])s",
+    "frequency": rf"{_WORD}(freq|frequency|frequenz|wavenumber)|{_AS_UNIT}[kmgt]?hz",
+    "length": rf"{_AS_UNIT}(mm|[uμ]m)",
+    "ms": rf"{_AS_UNIT}(ms|[uμ]s)",
 }
 
 
@@ -33,12 +35,9 @@ _UNITS = {
 def stated_unit(title: str) -> str | None:
     """The unit in an axis' title, or "frequency" or "length" if it is no time at all."""
     text = words(title)
-    for unit, pattern in _UNITS.items():
-        # One letter is a unit only after a name, as in "t/s".
-        start = r"(?:(?<=[(\[/ ,])|(?<=time_))" if unit == "s" else r"(?<![a-z])"
-        if re.search(rf"{start}({pattern})(?![a-z])", text):
-            return unit
-    return None
+    return next(
+        (unit for unit, form in _UNITS.items() if re.search(f"({form})(?![a-z])", text)), None
+    )
 
 
 class Regrid(NamedTuple):

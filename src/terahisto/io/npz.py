@@ -29,6 +29,8 @@ def read_npz(path: Path, layout: Layout) -> list[Trace]:
         small = sum(each.file_size for each in members if each.file_size < LOAD_BELOW_BYTES)
         limits.check_memory(path, [small], 1)
         arrays = {each.filename[:-4]: _array(path, archive, each) for each in members}
+        if arrays.get("pulses", ()) is None:
+            raise InputError(f"{path} holds pickled pulses, which are never loaded. Save numbers.")
         return variable_traces({k: v for k, v in arrays.items() if v is not None}, path, layout)
 
 

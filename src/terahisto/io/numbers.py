@@ -98,7 +98,8 @@ def _is_damaged_row(line: str, separator: str) -> bool:
     if not line.strip() or line.startswith(("# ", "%")):
         return False
     first, *others = (cell.strip(' "') for cell in line.split(separator.strip(" ") or None))
-    if others and re.fullmatch(r"[-+]?\d+[.,]\d+", first):
+    is_phrase = separator == " " and len(others) > 1 and others[0].isalpha()  # "1.5 mm block"
+    if others and not is_phrase and re.fullmatch(r"[-+]?\d+[.,]\d+", first):
         return True
     return any(to_number(cell) is not None for cell in others) and all(
         re.search(r"\d[.,]\d|^\d+$", cell) or _MISSING_CELL.fullmatch(cell.encode())
@@ -148,7 +149,9 @@ def _check_last_row(data: bytes, columns: FloatArray, separator: bytes, path: Pa
     form = re.sub(rb"\d", b"0", re.split(rb"[.,]", last)[-1]).replace(b"+", b"-")
     short = _width(last, separator) < min(_width(row, separator) for row in before)
     cut = len(forms) == 1 and form not in forms and len(before) >= 20
-    if last.strip(b'\t ",;|') and (short or cut):
+    sizes = np.abs(np.nan_to_num(columns[-1]))
+    lost_exponent = sizes[-1] > 100 * sizes[:-1].max(initial=0) > 0
+    if last.strip(b'\t ",;|') and (short or cut or lost_exponent):
         raise InputError(
             f"{path} is truncated: it ends in the middle of a row, at {last.decode()[-60:]!r}. "
             "Copy or export it again."

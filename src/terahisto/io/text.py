@@ -7,6 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from ..core import InputError
+from ..core.arrays import FloatArray
 from ..core.measurement import MIN_SAMPLES
 from .axis import stated_unit
 from .columns import column_traces, is_axis, is_index, names_time
@@ -18,7 +19,7 @@ from .wide import wide_table
 _UNIT_ALONE = re.compile(r"(?i)[(\[]?([fpn]?s|[gt]?hz|mm|[uμ]m)[)\]]?")
 # "time in fs" or "Frequency [THz]" anywhere above the numbers, but no setting like "time (s): 2".
 _AXIS_REMARK = re.compile(
-    r"(?i)\b(time|delay|freq\w*)( axis| units?)?\s*(in |[(\[/:=_])\s*([fpn]?s|[gt]?hz)\b"
+    r"(?im)(\btime|\bdelay|^freq\w*)( axis| units?)?\s*(in |[(\[/:=_])\s*([fpn]?s|[gt]?hz)\b"
     r"(?![)\]]?[\s:=,;]*\d)"
 )
 _WIDE_MARK = re.compile(r"(?i)label|patient")
@@ -79,18 +80,25 @@ def _without_remarks(cells: Cells) -> Cells:
 def _number_traces(numbers: Numbers, path: Path, layout: Layout) -> list[Trace]:
     columns = numbers.columns
     titles = list(_titles(tuple(numbers.heading[-HEADER_ROWS:]), numbers.separator, len(columns)))
-    short = columns.shape[1] < MIN_SAMPLES
-    if (
-        len(columns) >= MIN_SAMPLES
-        and (short or not is_axis(columns[0]))
-        and is_axis(columns[:, 0])
-    ):
-        columns, titles = columns.T, [""] * columns.shape[1]  # the first row is time
+    if len(columns) >= MIN_SAMPLES and _runs_along_rows(columns, any(titles), path):
+        columns, titles = columns.T, [""] * columns.shape[1]
     traces = column_traces(columns, titles, path, layout)
     if not numbers.heading:
         return traces
     header = "\n".join(numbers.heading[:HEADER_ROWS]).strip()[:2000]
     return [trace._replace(metadata={"header": header}) for trace in traces]
+
+
+def _runs_along_rows(columns: FloatArray, titled: bool, path: Path) -> bool:
+    """Whether time runs along the rows of a matrix of many columns."""
+    if columns.shape[1] < MIN_SAMPLES:
+        return True
+    if titled or is_axis(columns[0]) or is_axis(columns[:, 0]):
+        return not is_axis(columns[0]) and is_axis(columns[:, 0])
+    raise InputError(
+        f"{path} does not say whether its pulses are rows or columns. "
+        "Put the times in the first row or the first column."
+    )
 
 
 @lru_cache(maxsize=64)

@@ -36,6 +36,11 @@ def variable_traces(
         for name, value in sorted(variables.items(), key=lambda item: natural_order(item[0]))
         if name not in _OWN and _could_be_pulses(value)
     }
+    for name in {"pulses", "reference"} & set(variables) - set(arrays):
+        raise InputError(
+            f"{path}: {name!r} is {variables[name].dtype} of shape {variables[name].shape}. "
+            f"Save real numbers, with at least {MIN_SAMPLES} samples in a pulse."
+        )
     if len(arrays) == 1 and (columns := _as_columns(*arrays.values())) is not None:
         return column_traces(columns, [""] * len(columns), path, layout)
     axis = _time_axis(arrays, variables, path, layout)
@@ -43,7 +48,7 @@ def variable_traces(
     title = _leaf(axis or "") + (f" ({units[axis]})" if units and axis and axis in units else "")
     reference = _take_reference(arrays, variables, time, title)
     traces = [
-        Trace(name, _time_last(array, time), time, title)
+        Trace(name, _time_last(array, time, name), time, title)
         for name, array in arrays.items()
         if name == "pulses" or time is None or array.shape.count(len(time)) == 1
     ]
@@ -112,7 +117,9 @@ def _time_axis(
     )
 
 
-def _time_last(array: Array, time: FloatArray | None) -> Array:
+def _time_last(array: Array, time: FloatArray | None, name: str) -> Array:
+    if name == "pulses" and array.ndim == 3:  # time is last by definition
+        return array
     if time is None or array.shape[-1] == len(time) or len(time) not in array.shape:
         return array
     along = array.shape.index(len(time))
@@ -132,7 +139,7 @@ def _take_reference(
         time, title = as_floats(variables["reference_time_ps"]).ravel(), "ps"
     elif len(axes) == 1:
         time = np.asarray(arrays.pop(axes[0]))
-    return Trace(named[0], _time_last(arrays.pop(named[0]), time), time, title)
+    return Trace(named[0], _time_last(arrays.pop(named[0]), time, named[0]), time, title)
 
 
 def _pulse_names(traces: list[Trace]) -> list[str]:
