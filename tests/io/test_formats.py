@@ -5,6 +5,7 @@ import numpy as np
 import pulse_files as files
 import pytest
 import scipy.io
+import scipy.sparse
 from pulse_files import CUBE, POINTS, PULSE, REFERENCE, TIME, add_group, pair
 from pydotthz import DotthzFile
 
@@ -98,7 +99,7 @@ def test_pydotthz_reads_what_is_written(tmp_path):
 def test_ambiguous_variables_are_listed_and_can_be_named(tmp_path):
     path = tmp_path / "a.mat"
     scipy.io.savemat(path, {"u": TIME, "v": TIME * 0.15, "wet": PULSE, "dry": REFERENCE})
-    with pytest.raises(th.InputError, match=r"'u \(200,\)'.*time_axis"):
+    with pytest.raises(th.InputError, match=r"'u \(1, 200\)'.*time_axis"):
         th.read(path)
     with pytest.raises(th.InputError, match=r"'dry'.*'wet'.*measurement"):
         th.read(path, time_axis="u")
@@ -118,6 +119,31 @@ def test_ambiguous_variables_are_listed_and_can_be_named(tmp_path):
 def test_matlab_layouts(tmp_path, variables, pulses):
     scipy.io.savemat(tmp_path / "a.mat", variables)
     np.testing.assert_array_equal(th.read(tmp_path / "a.mat").pulses, pulses)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_matlab_containers_and_their_damage(tmp_path, compressed):
+    runs = np.array([(pulse, "x") for pulse in POINTS], [("field", object), ("note", object)])
+    others = {
+        "cell": np.array(["a", 1, []], object),
+        "sparse": scipy.sparse.eye(20),
+        "z": PULSE * 1j,
+    }
+    variables = others | {"runs": runs, "mode": "reflection", "thickness_mm": 2, "t": TIME}
+    scipy.io.savemat(path := tmp_path / "a.mat", variables, do_compression=compressed)
+    measurement = th.read(path)
+    np.testing.assert_array_equal(measurement.pulses, POINTS)
+    assert measurement.pulse_names[1] == "runs/2/field"
+    assert (measurement.geometry.mode, measurement.thickness_mm) == ("reflection", 2)
+
+    whole, refused = path.read_bytes(), 0
+    for place in range(128, 420):  # the tags of the first variables
+        path.write_bytes(whole[:place] + b"\xf1" + whole[place + 1 :])
+        try:
+            th.read(path)
+        except th.InputError:
+            refused += 1
+    assert refused > 50
 
 
 def test_a_reference_variable_keeps_its_own_axis(tmp_path):
