@@ -24,6 +24,15 @@ def test_eser_is_that_of_the_amplitude_table(path):
     ]
 
 
+def test_one_file_needs_no_study(path):
+    alone, within = (
+        feature_table(path.parent / "p0-0.npz", "band-power"),
+        feature_table(path, "band-power"),
+    )
+    np.testing.assert_array_equal(alone.filter(like="power"), within.filter(like="power")[:4])
+    assert set(alone["file"]) == {"p0-0.npz"}
+
+
 def test_the_spectrum_peaks_at_each_tone(path):
     table = feature_table(path, "spectrum", band_thz=(0.2, 2), step_thz=0.1)
     peaks = table.filter(like="magnitude_").groupby(table["label"]).mean().idxmax(axis=1)

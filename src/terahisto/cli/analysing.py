@@ -8,11 +8,9 @@ import typer
 from .console import showing_progress
 from .options import Seed, Settings, parse_settings
 
-StudyTable = Annotated[Path, typer.Argument(help="The study table.")]
-
 
 def analyse(
-    study: StudyTable,
+    study: Annotated[Path, typer.Argument(help="The study table.")],
     out: Annotated[Path, typer.Option(help="The folder for the report, tables and figures.")],
     held_out: Annotated[float, typer.Option(help="The share of patients to test on.")] = 0.3,
     folds: Annotated[int, typer.Option(help="Validation folds among the other patients.")] = 5,
@@ -46,7 +44,7 @@ def analyse(
 
 
 def features(
-    study: StudyTable,
+    study: Annotated[Path, typer.Argument(help="The study table, or one measurement.")],
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     kind: Annotated[
         str,

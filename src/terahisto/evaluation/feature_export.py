@@ -12,6 +12,7 @@ import pandas as pd
 from ..core import InputError, track
 from ..core.limits import check_limit
 from ..io import check_not_input, write_table
+from ..pipeline.inspection import is_study
 from ..preprocess import Cohort, profile, survey
 from ..study import Row, Study, read_study
 from .feature_sets import Columns, feature_set
@@ -29,7 +30,7 @@ def feature_table(
 
     Parameters
     ----------
-    study : a study, or the path of its table; its rows need no labels
+    study : a study, whose rows need no labels, or the path of its table or of one measurement
     kind : "eser", "amplitude", "spectrum", "band-power", "optical-constants", or a model's name
     **options : for ESER, amplitude and models, those of `train`; for the others `band_thz`,
         and `step_thz` and `align` where they apply
@@ -52,7 +53,12 @@ def write_features(
 
 
 def _opened(study: Study | str | os.PathLike[str]) -> Study:
-    return study if isinstance(study, Study) else read_study(study, labelled=False)
+    if isinstance(study, Study):
+        return study
+    path = Path(study).absolute()
+    if path.exists() and not is_study(path):
+        return Study(path, (Row(1, path, patient=""),))
+    return read_study(path, labelled=False)
 
 
 def _tables(study: Study, kind: str, options: dict[str, Any]) -> Iterator[pd.DataFrame]:

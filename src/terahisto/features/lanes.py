@@ -25,14 +25,15 @@ class Lanes(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         self.width = 8 * VECTOR_BYTES // dtype.bitwidth
-        super().__init__(f"Lanes({dtype})")  # type: ignore[no-untyped-call]
+        super().__init__(f"Lanes({dtype})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         item = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(item, lanes.width))
+        vector = ir.VectorType(item, lanes.width)
+        super().__init__(manager, lanes, vector)  # type: ignore[no-untyped-call]
 
 
 @_intrinsic

@@ -15,8 +15,6 @@ import joblib
 import numba
 from threadpoolctl import ThreadpoolController
 
-from ..core.kernels import kernel as kernel
-
 _SHARES_PER_THREAD = 4  # so that a core that is busy elsewhere does not hold up the rest
 _BLAS_TURN = Lock()  # its thread limit belongs to the whole process
 

@@ -2,7 +2,9 @@
 
 import json
 import os
+from base64 import b64encode
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -36,12 +38,22 @@ from .blocks import (
     Table,
 )
 from .evaluation_tables import estimate_cell
-from .figures import save_figure
+from .figures import SUPERSCRIPTS, save_figure
 from .page import Page
 
 #: Saves a figure under a name, and gives the block that shows it with a caption.
 Show = Callable[[str, Figure, str], Plot]
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@dataclass(frozen=True)
+class _DrawnPlot(Plot):
+    """A plot whose SVG is at hand, so that the page need not draw it again."""
+
+    svg: bytes
+
+    @property
+    def source(self) -> str:
+        return "data:image/svg+xml;base64," + b64encode(self.svg).decode()
 
 
 def write_analysis(analysis: Analysis, folder: str | os.PathLike[str]) -> Path:
@@ -50,10 +62,10 @@ def write_analysis(analysis: Analysis, folder: str | os.PathLike[str]) -> Path:
 
         def show(name: str, figure: Figure, caption: str) -> Plot:
             stem = scratch / "figures" / name.lower().replace(" ", "_")
-            save_figure(figure, stem, ("svg",))
+            (svg,) = save_figure(figure, stem, ("svg",))
             figure.set_layout_engine(None)  # laying it out again would take longer than drawing
             save_figure(figure, stem, ("pdf",))
-            return Plot(figure, caption)
+            return _DrawnPlot(figure, caption, svg.read_bytes())
 
         blocks = [
             _headline(analysis),
@@ -285,4 +297,4 @@ def _brief(value: float) -> str:
     if value == 0 or 1e-3 <= value < 999.5:
         return f"{value:.3g}"
     factor, exponent = f"{value:.1e}".split("e")
-    return f"{factor}×10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
+    return f"{factor}×10{str(int(exponent)).translate(SUPERSCRIPTS)}"
