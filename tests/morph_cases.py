@@ -110,7 +110,7 @@ class Case:
         return float(np.mean((labels != self.truth)[self.outline]))
 
 
-def make_case(seed, shape=lobed, warp=cubic, scan=(100, 100), slide=400):
+def make_case(seed, shape=lobed, warp=cubic, scan=(100, 100), slide=400, strength=1.0):
     """The scan's field is square, so a `scan` that is not has oblong pixels."""
     rng = np.random.default_rng(seed)
     inside, displaced = shape(rng), warp(rng)
@@ -126,7 +126,7 @@ def make_case(seed, shape=lobed, warp=cubic, scan=(100, 100), slide=400):
     def place(x, y):
         z = ((x + 1j * y) / slide - 0.5 - 0.5j) * 4
         z = (-z.conj() if mirrored else z) * np.exp(-1j * np.radians(angle_deg))
-        return z + shear * z.conj() + displaced(z)
+        return z + shear * z.conj() + strength * displaced(z)
 
     def to_scan(x, y):
         z = place(np.asarray(x, float), np.asarray(y, float)) / 3.4 + 0.5 + 0.5j

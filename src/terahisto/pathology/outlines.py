@@ -16,6 +16,7 @@ from .masks import filled, from_nearest, rim, without_specks
 _FREQUENCY_THZ = 0.06 * np.arange(3, 28)
 # Differences are shares of the empty window's pulse.
 _LEAST_DIFFERENCE, _FAINT = 0.04, 0.5
+_SURELY_TISSUE = 0.7  # below fat's, so that a thin rim of fat around wet tissue is kept
 _WET_GAINS = (-1.4, -0.45)  # wet tissue returns the empty window's pulse upside down
 _LEAST_PARAFFIN = 0.6  # of the frame
 _EDGE_PX = 3  # how far the spot smears an edge
@@ -47,7 +48,8 @@ def outline(measurement: Measurement) -> BoolArray:
     rough = without_specks((unlike > least) & field)
     # The difference grows in step with the share of the spot that lies on tissue, so the edge
     # is where it reaches half of its height nearby.
-    half = np.hypot(floor, ndimage.maximum_filter(unlike, 2 * _EDGE_PX + 1) / 2)
+    height = ndimage.maximum_filter(unlike, 2 * _EDGE_PX + 1)
+    half = np.hypot(floor, np.minimum(height / 2, _SURELY_TISSUE))
     core = ndimage.binary_erosion(rough, iterations=_EDGE_PX, border_value=1)
     return without_specks(core | (rough & (unlike > half)))
 

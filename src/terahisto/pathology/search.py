@@ -6,8 +6,9 @@ import numpy as np
 
 from ..core.arrays import ComplexArray, FloatArray
 from .orientation import Orientation
+from .pairing import Pairing
 from .silhouette import Silhouette
-from .warps import Pairing, Warp
+from .warps import Warp
 
 _START_STEP_DEG = 20
 _DISTINCT_DEG = 15
@@ -15,6 +16,7 @@ _LENGTHS = (2.0, 1.3, 0.9, 0.6)
 _ROUGH_POINTS, _FINE_POINTS = 48, 160
 _ROUGH_NOISE = 0.02
 _FINALISTS = 5
+_SNUG_RIPPLE = 0.008
 _HOPELESS = 25.0  # a cost this far above the best is not made up by a closer fit
 #: Costs are divided by this, as outlines are never quite what the model takes them for.
 _CAUTION = 2.0
@@ -54,30 +56,38 @@ def search(
     slide: Silhouette, scan: Silhouette, landmarks: FloatArray, chosen: Orientation | None
 ) -> list[Fit]:
     """The fits of distinct orientations, best first."""
-    rough = Pairing.of(slide, scan, landmarks, _ROUGH_POINTS)
-    prior = rough.prior(1.3)
-    starts = [Warp.start(prior, _turn(start), start.mirrored) for start in _starts(chosen)]
-    warps = _distinct([start.fitted(rough, prior, 4, _ROUGH_NOISE) for start in starts])
-    warps = [warp.fitted(rough, prior, 6, _ROUGH_NOISE) for warp in warps[: 3 * _FINALISTS]]
-
-    perimeter = np.median(abs(np.diff(scan.points))) * len(scan.points) / rough.pixel
-    count = int(np.clip(perimeter / 1.3, _ROUGH_POINTS, _FINE_POINTS))
-    fine = Pairing.of(slide, scan, landmarks, count)
+    rough = Pairing.of(slide, scan, landmarks, _ROUGH_POINTS, ripples=False)
+    count = int(np.clip(scan.length / rough.pixel / 1.3, _ROUGH_POINTS, _FINE_POINTS))
+    fine = Pairing.of(slide, scan, landmarks, count, ripples=True)
+    warps = _finalists(rough, fine, _starts(chosen, 0), 4, 0.9)
+    if warps[0].ripple > _SNUG_RIPPLE:  # a strong bend hides its orientation from a quick look
+        warps = _distinct([*warps, *_finalists(rough, fine, _starts(chosen, 0.5), 10, 2.0)])
     priors = [fine.prior(length) for length in _LENGTHS]
-    warps = [warp.fitted(fine, priors[2], 10) for warp in _distinct(warps)[:_FINALISTS]]
-    warps = _distinct(warps)
     fits = [
-        Fit(tuple(warp.fitted(fine, prior, 8) for prior in priors))
-        for warp in warps
+        Fit(tuple(warp.fitted(fine, prior, 6) for prior in priors))
+        for warp in warps[:_FINALISTS]
         if warp.cost < warps[0].cost + _HOPELESS
     ]
     return [next(f for f in fits if f.best is w) for w in _distinct([f.best for f in fits])]
 
 
-def _starts(chosen: Orientation | None) -> list[Orientation]:
+def _finalists(
+    rough: Pairing, fine: Pairing, starts: list[Orientation], rounds: int, length: float
+) -> list[Warp]:
+    prior = rough.prior(1.3)
+    warps = [Warp.start(prior, _turn(start), start.mirrored) for start in starts]
+    warps = _distinct([warp.fitted(rough, prior, rounds, _ROUGH_NOISE) for warp in warps])
+    warps = _distinct([w.fitted(rough, prior, 6, _ROUGH_NOISE) for w in warps[: 3 * _FINALISTS]])
+    prior = fine.prior(length)
+    return _distinct([warp.fitted(fine, prior, 10) for warp in warps[:_FINALISTS]])
+
+
+def _starts(chosen: Orientation | None, offset: float) -> list[Orientation]:
+    """Evenly spaced, moved on by `offset` of a step; or that far to each side of the chosen."""
     if chosen:
-        return [chosen]
-    angles = range(0, 360, _START_STEP_DEG)
+        turns = {-offset * _START_STEP_DEG, offset * _START_STEP_DEG}
+        return [Orientation(chosen.angle_deg + turn, chosen.mirrored) for turn in sorted(turns)]
+    angles = np.arange(offset * _START_STEP_DEG, 360, _START_STEP_DEG)
     return [Orientation(angle, mirrored) for mirrored in (False, True) for angle in angles]
 
 

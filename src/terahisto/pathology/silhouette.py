@@ -72,6 +72,10 @@ class Silhouette:
         )
 
     @cached_property
+    def length(self) -> float:
+        return float(np.median(abs(np.diff(self.points))) * len(self.points))
+
+    @cached_property
     def tree(self) -> KDTree:
         return KDTree(as_pairs(self.points))
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
-from .masks import filled, interpolate, pixel_centres, sample
+from .masks import EIGHT_WAY, filled, interpolate, pixel_centres, rim, sample
 
 _WORKING_SIDE = 1024
 _REACH = 0.3  # of the radius: a pixel that lands further from the slide's tissue gets no label
@@ -37,19 +38,18 @@ class Transform:
     def labels(self, slide: IntArray) -> IntArray:
         """The slide's integer labels on the scan's grid, 0 outside the outline.
 
-        A pixel that lands in a tear, or just beside the tissue, takes the nearest label. Holes
+        A pixel that lands in a tear or a seam, or just beside the tissue, takes the nearest label. Holes
         that the tissue encloses stay 0. Labels are never blended.
         """
         labels = np.where(self.outline, sample(slide, self.source), 0).astype(slide.dtype)
         small, step = thinned(slide)
-        solid = filled(small != 0)
+        tissue = small != 0
+        solid = tissue | ndimage.binary_opening(filled(tissue) & ~tissue, EIGHT_WAY)
         places = self.source / step
         beyond = np.hypot(*np.moveaxis(places - places.clip(0, small.shape[::-1]), -1, 0))
         astray = self.outline & (((labels == 0) & ~sample(solid, places)) | (beyond > 0))
         if astray.any() and solid.any():
-            from scipy.spatial import KDTree
-
-            shore = np.argwhere(solid & ~ndimage.binary_erosion(solid))
+            shore = np.argwhere(rim(solid) & tissue)
             gaps, nearest = KDTree(shore[:, ::-1] + 0.5).query(places[astray])
             near = gaps <= _REACH * np.sqrt(solid.sum() / np.pi)
             labels[astray] = np.where(near, small[tuple(shore[nearest].T)], 0)

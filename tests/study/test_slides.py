@@ -1,0 +1,173 @@
+import json
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage.measure import find_contours
+from typer.testing import CliRunner
+
+import terahisto as th
+from terahisto import InputError, pathology
+from terahisto.cli import app
+from terahisto.features import band_power
+from terahisto.io.label_images import write_label_image
+from terahisto.io.landmarks import write_landmarks
+from terahisto.report.blocks import Notice
+from terahisto.report.pathology_slides import slide_section
+from terahisto.simulate import Instrument, write_scans
+from terahisto.study.slides import morph_slide, read_transform
+
+
+@pytest.fixture(scope="module")
+def scans(tmp_path_factory):
+    folder, instrument = tmp_path_factory.mktemp("slides"), Instrument(samples=128, step_ps=0.15)
+    tissues = ("cancer", "fat")
+    table = write_scans(
+        folder, patients=2, size=64, tissues=tissues, slides=True, instrument=instrument
+    )
+    study = th.read_study(table)
+    row = study.rows[0]
+    return study, row, study.load(row), np.load(folder / "truth" / "p01.npz")["labels"]
+
+
+def accuracy(labels, truth):
+    tissue = (labels != "") & (truth != "background")
+    return np.mean((labels == truth)[tissue])
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, ["morph", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_a_slide_scores_everywhere_and_trains_where_it_is_sure(scans):
+    study, row, scan, truth = scans
+    scoring, training = (study.labels(row, scan, purpose) for purpose in ("score", "train"))
+    assert accuracy(scoring, truth) > 0.93
+    assert 1 - accuracy(training, truth) < (1 - accuracy(scoring, truth)) / 2
+    assert 0.5 < np.sum(training == "cancer") / np.sum(scoring == "cancer") < 1
+    assert set(truth[scoring == "background"]) == {"background"}
+
+
+def test_the_tolerance_forgives_borders_only(scans):
+    study, row, scan, truth = scans
+    slide = study.slide(row, scan)
+    tissue = np.isin(slide.labels, ["cancer", "fat"]) & (truth != "background")
+    assert slide.accepts(truth)[tissue].mean() > max(0.98, (truth == slide.labels)[tissue].mean())
+    swapped = np.where(slide.labels == "fat", "cancer", "fat")
+    assert np.array_equal(slide.accepts(swapped)[tissue], slide.doubtful[tissue])
+
+
+def test_a_row_is_morphed_once_until_its_files_change(scans):
+    study, row, scan, _ = scans
+    first = study.slide(row, scan)
+    assert study.subset([row]).slide(row, study.load(row)) is first
+    os.utime(row.slide, (1e9, 1e9))
+    assert study.slide(row, scan) is not first
+
+
+def test_which_column_gives_the_labels(scans, tmp_path):
+    study, row, scan, _ = scans
+    values = {label: value for value, label in study.legend.items()}
+    write_label_image(tmp_path / "mask.png", np.full(scan.shape, values["fat"]), {})
+    (tmp_path / "sure.csv").write_bytes(b"label,x,y,width,height\ncancer,0,0,2,3\n")
+    row = replace(row, mask=tmp_path / "mask.png", regions=tmp_path / "sure.csv")
+    assert np.count_nonzero(study.labels(row, scan, "train")) == 6
+    assert set(study.labels(row, scan, "score").flat) == {"fat"}
+    assert study.slide(row, scan) is None
+    assert np.count_nonzero(study.labels(replace(row, mask=None, slide=None), scan, "score")) == 6
+    with pytest.raises(InputError, match="holds points"):
+        study.labels(row, replace(scan, pulses=scan.pulses[0]))
+
+
+def test_geojson_in_whole_slide_pixels_with_its_photograph_and_landmarks(scans, tmp_path):
+    study, row, scan, _ = scans
+    values, image = np.asarray(Image.open(row.slide)), study.slide(row, scan)
+    features = [
+        {
+            "properties": {"classification": {"name": study.legend[value].title()}},
+            "geometry": {
+                "type": "Polygon",
+                "coordinates": [
+                    ((c[:, ::-1] + 0.5) * 80).tolist() for c in find_contours(values == value, 0.5)
+                ],
+            },
+        }
+        for value in np.unique(values)[1:].tolist()
+    ]
+    (tmp_path / "slide.geojson").write_text(json.dumps(features), encoding="utf-8")
+    marks = [
+        [*(80 * image.transform.source[y, x]), x + 0.5, y + 0.5] for x, y in [(25, 30), (38, 36)]
+    ]
+    write_landmarks(tmp_path / "marks.json", marks)
+    row = replace(row, slide=tmp_path / "slide.geojson", landmarks=tmp_path / "marks.json")
+    drawn = study.slide(row, scan)
+    assert np.mean(drawn.labels == image.labels) > 0.99
+    assert drawn.notes == ()
+    stain = [slide.photos()[1][..., 1] < 170 for slide in (drawn, image)]
+    assert np.mean(stain[0] == stain[1]) > 0.96
+    step = len(stain[0]) // len(drawn.codes)
+    assert stain[0][::step, ::step][drawn.labels == "cancer"].mean() > 0.9
+
+
+def test_a_photograph_of_another_field_is_only_a_warning(scans, tmp_path):
+    study, row, scan, _ = scans
+    Image.new("RGB", (300, 100), "white").save(tmp_path / "photo.png")
+    slide = study.slide(replace(row, photo=tmp_path / "photo.png"), scan)
+    notice = slide_section("p01", slide, band_power(scan)).blocks[0]
+    assert isinstance(notice, Notice)
+    assert "same field" in notice.text
+
+
+def test_the_command_saves_what_a_study_can_use(scans, tmp_path):
+    study, row, scan, _ = scans
+    legend = study.legend_path
+    assert (
+        run(
+            row.slide, row.file, "--photo", row.photo, "--legend", legend, "--out", tmp_path
+        ).exit_code
+        == 0
+    )
+    assert "Simulated" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    fitted = study.labels(row, scan, "score")
+    assert np.array_equal(study.labels(replace(row, mask=tmp_path / "mask.png"), scan), fitted)
+    replayed = replace(row, transform=tmp_path / "transform.json")
+    assert np.mean(study.labels(replayed, scan, "score") == fitted) > 0.999
+    halved = np.asarray(Image.open(row.slide))[::2, ::2]
+    write_label_image(tmp_path / "half.png", halved, {})
+    with pytest.raises(InputError, match="not made for"):
+        study.labels(replace(replayed, slide=tmp_path / "half.png"), scan)
+
+    fresh = replace(scan, pulses=np.rot90(scan.pulses))
+    via = read_transform(tmp_path / "transform.json")
+    chained = morph_slide(row.slide, fresh, study.legend, via=via)
+    assert chained.orientation.degrees_from(pathology.Orientation(90)) < 3
+    assert np.mean(chained.labels == np.rot90(fitted)) > 0.99
+    assert chained.error_px.mean() > via.error_px.mean()
+
+
+def test_a_round_specimen_is_refused_until_an_orientation_is_chosen(scans, tmp_path):
+    study, row, scan, truth = scans
+    y, x = np.indices(scan.shape) - 31.5
+    disc, values = np.hypot(x, y) < 22, {label: value for value, label in study.legend.items()}
+    pulses = np.where(disc[..., None], scan.pulses[truth == "cancer"].mean(axis=0), scan.reference)
+    th.io.write(tmp_path / "round.npz", replace(scan, pulses=pulses))
+    write_label_image(
+        tmp_path / "round.png", disc * np.where(x > 0, values["cancer"], values["fat"]), {}
+    )
+    row = replace(row, file=tmp_path / "round.npz", slide=tmp_path / "round.png", photo=None)
+    with pytest.raises(InputError, match=r"row 2: round.png: .* orientation column"):
+        study.labels(row, study.load(row))
+    with pytest.raises(InputError, match="--orientation"):
+        run(row.slide, row.file, "--out", tmp_path / "out")
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["orientations.png"]
+    labels = study.labels(replace(row, orientation="90"), study.load(row), "score")
+    assert np.mean(((labels == "cancer") == (y < 0))[disc]) > 0.97
+
+
+def test_an_empty_annotation(scans, tmp_path):
+    study, row, scan, _ = scans
+    (tmp_path / "none.geojson").write_bytes(b'{"type": "FeatureCollection", "features": []}')
+    with pytest.raises(InputError, match=r"none\.geojson is empty"):
+        study.labels(replace(row, slide=tmp_path / "none.geojson"), scan)
