@@ -7,6 +7,7 @@ import pytest
 
 from terahisto import InputError, Prediction
 from terahisto.pathology import margins
+from terahisto.report.pathology import margin_blocks, margin_lines
 
 CLASSES = ("background", "cancer", "fat")
 
@@ -159,3 +160,12 @@ def test_scans_without_a_specimen():
     empty = predicted(np.zeros((9, 9), int))
     assert "No specimen" in margins(empty).summary
     assert "No specimen" in margins(replace(empty, status=np.full((9, 9), "invalid"))).summary
+
+
+def test_the_report_lists_the_worst_edge_first_and_says_what_distances_mean():
+    found = margins(discs((8, 0, 3)))
+    notice, edge, foci = margin_blocks(found)
+    assert "imaged plane" in notice.text
+    assert [row[0].text for row in edge.cells] == ["involved", "close", "close", "clear"]
+    assert len(foci.rows) == 1
+    assert [line.name for line in margin_lines(found)][:2] == ["edge involved", "edge close"]

@@ -168,7 +168,7 @@ def test_a_specimen_that_the_frame_cuts_off():
 
 
 def test_the_slide_of_another_specimen_is_refused():
-    with pytest.raises(InputError, match=r"does not fit|equally well"):
+    with pytest.raises(InputError, match=r"does not fit|differ more than is usual"):
         morph(specimen(3, cases.bent, cases.pushes).slide, specimen().outline)
 
 

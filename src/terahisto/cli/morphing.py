@@ -54,4 +54,4 @@ def morph(
         )
         inputs = filter(None, (slide, scan, legend, photo, landmarks, via, reference))
         report = write_morph(out, pulses.name, morphed, features.band_power(pulses), inputs)
-    typer.echo("\n".join((f"Orientation: {morphed.orientation}", *morphed.notes, str(report))))
+    typer.echo("\n".join((f"Orientation: {morphed.orientation}°", *morphed.notes, str(report))))

@@ -69,4 +69,4 @@ def interpolate(image: FloatArray, points: FloatArray) -> FloatArray:
 
 def pixel_centres(shape: tuple[int, ...]) -> FloatArray:
     """The (x, y) of each pixel."""
-    return np.stack(np.indices(shape)[::-1], axis=-1) + 0.5
+    return np.asarray(np.moveaxis(np.indices(shape)[::-1], 0, -1) + 0.5)

@@ -42,9 +42,9 @@ def outline(measurement: Measurement) -> BoolArray:
     if window is None:
         return field
     unlike = _difference(spectra, window, measured)
-    floor = np.median(unlike[window.mask])
+    floor = float(np.median(unlike[window.mask]))
     # In a paraffin block, all differences are faint. In fresh tissue, even fat's is about 1.
-    least = floor + max(0.4 * min(unlike.max(), 1.0) ** 2, _LEAST_DIFFERENCE, floor / 2)
+    least = floor + max(0.4 * min(float(unlike.max()), 1.0) ** 2, _LEAST_DIFFERENCE, floor / 2)
     rough = without_specks((unlike > least) & field)
     # The difference grows in step with the share of the spot that lies on tissue, so the edge
     # is where it reaches half of its height nearby.

@@ -46,9 +46,10 @@ class Registration:
 
     @property
     def ambiguity(self) -> str:
-        """A sentence that lists the orientations that fit about equally well; "" if one is best."""
+        """The notes, and the orientations that fit about equally well; "" if one is best."""
         listed = ", ".join(f"'{choice}'" for choice in (self.orientation, *self.rivals))
-        return f"The outlines fit about equally well as {listed}." if self.rivals else ""
+        said = (*self.notes, f"The outlines fit about equally well as {listed}.")
+        return " ".join(said) if self.rivals else ""
 
 
 def morph(
@@ -183,7 +184,9 @@ def _error_px(
 def _notes(fit: Fit, slide: Silhouette, scan: Silhouette, marks: FloatArray) -> list[str]:
     notes = []
     if fit.best.ripple > _UNUSUAL_RIPPLE:
-        notes.append("The outlines differ more than is usual. Check the overlay, or add landmarks.")
+        notes.append(
+            "The outlines differ more than is usual. Check that the slide is this specimen's."
+        )
     if slide.torn:
         notes.append("The slide has a tear that the scan lacks. It was closed before the fit.")
     if scan.cut.any():

@@ -1,6 +1,7 @@
 """The search over orientations, from rough fits of many to close fits of a few."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +15,25 @@ _START_STEP_DEG = 20
 _DISTINCT_DEG = 15
 _LENGTHS = (2.0, 1.3, 0.9, 0.6)
 _ROUGH_POINTS, _FINE_POINTS = 48, 160
-_ROUGH_NOISE = 0.02
 _FINALISTS = 5
 _SNUG_RIPPLE = 0.008
 _HOPELESS = 25.0  # a cost this far above the best is not made up by a closer fit
 #: Costs are divided by this, as outlines are never quite what the model takes them for.
 _CAUTION = 2.0
+
+
+class _Look(NamedTuple):
+    """One pass over the orientations: where it starts, and how it fits roughly, then closely."""
+
+    offset: float
+    rounds: int
+    noise: tuple[float, float]
+    length: float
+
+
+_QUICK = _Look(0.0, 4, (0.02, np.inf), 0.9)
+# With little put down to noise, the warp has to bend.
+_FORCEFUL = _Look(0.5, 10, (0.02, 0.02), 2.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +73,9 @@ def search(
     rough = Pairing.of(slide, scan, landmarks, _ROUGH_POINTS, ripples=False)
     count = int(np.clip(scan.length / rough.pixel / 1.3, _ROUGH_POINTS, _FINE_POINTS))
     fine = Pairing.of(slide, scan, landmarks, count, ripples=True)
-    warps = _finalists(rough, fine, _starts(chosen, 0), 4, 0.9)
+    warps = _finalists(rough, fine, chosen, _QUICK)
     if warps[0].ripple > _SNUG_RIPPLE:  # a strong bend hides its orientation from a quick look
-        warps = _distinct([*warps, *_finalists(rough, fine, _starts(chosen, 0.5), 10, 2.0)])
+        warps = _distinct([*warps, *_finalists(rough, fine, chosen, _FORCEFUL)])
     priors = [fine.prior(length) for length in _LENGTHS]
     fits = [
         Fit(tuple(warp.fitted(fine, prior, 6) for prior in priors))
@@ -72,13 +86,13 @@ def search(
 
 
 def _finalists(
-    rough: Pairing, fine: Pairing, starts: list[Orientation], rounds: int, length: float
+    rough: Pairing, fine: Pairing, chosen: Orientation | None, look: _Look
 ) -> list[Warp]:
     prior = rough.prior(1.3)
-    warps = [Warp.start(prior, _turn(start), start.mirrored) for start in starts]
-    warps = _distinct([warp.fitted(rough, prior, rounds, _ROUGH_NOISE) for warp in warps])
-    warps = _distinct([w.fitted(rough, prior, 6, _ROUGH_NOISE) for w in warps[: 3 * _FINALISTS]])
-    prior = fine.prior(length)
+    warps = [Warp.start(prior, _turn(s), s.mirrored) for s in _starts(chosen, look.offset)]
+    warps = _distinct([warp.fitted(rough, prior, look.rounds, look.noise) for warp in warps])
+    warps = _distinct([w.fitted(rough, prior, 6, look.noise) for w in warps[: 3 * _FINALISTS]])
+    prior = fine.prior(look.length)
     return _distinct([warp.fitted(fine, prior, 10) for warp in warps[:_FINALISTS]])
 
 

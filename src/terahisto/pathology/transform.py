@@ -38,8 +38,8 @@ class Transform:
     def labels(self, slide: IntArray) -> IntArray:
         """The slide's integer labels on the scan's grid, 0 outside the outline.
 
-        A pixel that lands in a tear or a seam, or just beside the tissue, takes the nearest label. Holes
-        that the tissue encloses stay 0. Labels are never blended.
+        A pixel that lands in a tear or a seam, or just beside the tissue, takes the nearest
+        label. Holes that the tissue encloses stay 0. Labels are never blended.
         """
         labels = np.where(self.outline, sample(slide, self.source), 0).astype(slide.dtype)
         small, step = thinned(slide)

@@ -61,21 +61,25 @@ class Warp:
         return np.asarray(fitted + unseen * (self.strain * self.prior.length) ** 2)
 
     def fitted(
-        self, pairing: Pairing, prior: Prior, rounds: int, least_noise: float = 0.0
+        self,
+        pairing: Pairing,
+        prior: Prior,
+        rounds: int,
+        noise: tuple[float, float] = (0.0, np.inf),
     ) -> "Warp":
-        """This warp after further rounds of pairing and fitting, under `prior`."""
+        """This warp after further rounds of pairing and fitting, with its noise in that range."""
         landed, own = self(pairing.points), prior.modes(pairing.points)
         modes, count = np.hstack([own, self._turned(pairing.ripples)]), own.shape[1]
         # 0 for the affine modes, 1 for the bends and 2 for the ripples.
         kinds = np.searchsorted([AFFINE_MODES, count], np.arange(modes.shape[1]), side="right")
-        least_noise = max(least_noise, _QUANTISED * pairing.pixel)
+        least, most = max(noise[0], _QUANTISED * pairing.pixel), noise[1]
         warp = replace(self, prior=prior)
         for _ in range(rounds):
             # The turn takes up all rotation, so that the prior holds none of it back.
             rest = warp._turned(pairing.points)
             twist = np.exp(1j * np.angle(np.vdot(rest - rest.mean(), landed)))
             rest *= twist
-            warp = replace(warp, turn=warp.turn * twist, noise=max(warp.noise, least_noise))
+            warp = replace(warp, turn=warp.turn * twist, noise=max(min(warp.noise, most), least))
             warp = warp._solved(pairing.demands(landed, warp.noise), modes, kinds, rest, landed)
             landed = rest + modes @ warp.weights
         return replace(

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from ..pathology import Margins
 
 _COLOURS = {
-    "involved": "#b2182b",
+    "involved": "#67001f",
     "close": "#e7298a",
     "not assessable": "#8c8c8c",
-    "clear": "#1b9e77",
+    "clear": "#00bcd4",
 }
 _LISTED = 12
 _BREAK = np.full((1, 2), np.nan)

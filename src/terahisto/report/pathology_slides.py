@@ -16,12 +16,13 @@ from ..core import InputError, class_colours
 from ..core.arrays import FloatArray, IntArray, TextArray
 from ..io import atomic_folder, write_table
 from ..io.label_images import write_label_image
+from ..pathology import Orientation
 from ..pathology.masks import edges
 from ..study.slides import write_transform
 from .blocks import Block, Facts, Headline, Notice, Plot, Section
 from .colours import INK, RULE
 from .figures import FULL_WIDTH, drawing, legend, save_figure
-from .layers import PATHOLOGY, POWER, ClassLayer, ValueLayer, power_layer
+from .layers import PATHOLOGY, POWER, ClassLayer, Layer, ValueLayer, power_layer
 from .maps import Line, Map
 from .page import Page
 
@@ -82,7 +83,7 @@ def overlay_figure(
 
 def orientations_figure(slide: "Slide", power: FloatArray) -> Figure:
     """The slide, and its morph in each orientation that fits about equally well."""
-    choices = {slide.orientation: slide.codes, **slide.rivals}
+    choices = [(slide.orientation, slide.codes), *slide.rivals.items()]
     rows = ceil((len(choices) + 1) / 3)
     with drawing(rows, 3, simulated=slide.simulated, size=(FULL_WIDTH, 3.3 * rows)) as (
         figure,
@@ -92,7 +93,7 @@ def orientations_figure(slide: "Slide", power: FloatArray) -> Figure:
         _draw_annotation(first, slide)
         for axes in others:
             axes.set_axis_off()
-        for axes, (orientation, codes) in zip(others, choices.items(), strict=False):
+        for axes, (orientation, codes) in zip(others, choices, strict=False):
             _draw_borders(axes, slide, codes, power, f"Orientation '{orientation}'")
     return figure
 
@@ -117,7 +118,9 @@ def write_morph(
             section = slide_section(name, slide, power)
             figure = next(block.figure for block in section.blocks if isinstance(block, Plot))
             save_figure(figure, scratch / "overlay", ("png",))
-            headline = Headline(f"{slide.name} lies on {name} to about {_typical_error(slide)}.")
+            headline = Headline(
+                f"{slide.name} fits {name} to within about {_typical_error(slide)}."
+            )
             blocks = [headline, section, _map(name, slide, power)]
             Page(f"Morph of {slide.name}", blocks, slide.simulated).write(scratch / "report.html")
     if slide.ambiguity:
@@ -145,7 +148,7 @@ def _write_mask(folder: Path, slide: "Slide") -> None:
 
 def _map(name: str, slide: "Slide", power: FloatArray) -> Map:
     error, unit = _error(slide)
-    layers = [
+    layers: list[Layer] = [
         power_layer(power),
         ClassLayer.of(PATHOLOGY, slide.labels, _colours(slide)),
         ValueLayer(f"{_ERROR} ({unit})", error, (0.0, float(np.nanmax(error)))),
@@ -166,11 +169,18 @@ def _typical_error(slide: "Slide") -> str:
     return f"{np.nanmedian(error):.2f} {unit}"
 
 
+def _in_words(orientation: Orientation | None) -> str:
+    if orientation is None:
+        return "from the saved transform"
+    flip = "mirrored, then " if orientation.mirrored else ""
+    return f"{flip}turned {round(orientation.angle_deg) % 360}° anticlockwise"
+
+
 def _facts(slide: "Slide") -> dict[str, str]:
     error, unit = _error(slide)
     doubtful = slide.doubtful.sum() / np.count_nonzero(slide.codes)
     return {
-        "Orientation": str(slide.orientation or "from the saved transform"),
+        "Orientation": _in_words(slide.orientation),
         f"{_ERROR}, estimated": f"{_typical_error(slide)}; at most {np.nanmax(error):.2f} {unit}",
         "Doubtful pixels": f"{doubtful:.0%} have another tissue within that error",
     }
@@ -188,7 +198,8 @@ def _palette(slide: "Slide") -> FloatArray:
 
 
 def _draw_picture(axes: Axes, picture: Any, title: str, **options: Any) -> None:
-    axes.imshow(picture, **{"interpolation": "antialiased"} | options)
+    options.setdefault("interpolation", "antialiased")
+    axes.imshow(picture, **options)
     axes.set_title(title)
     axes.set_axis_off()
 

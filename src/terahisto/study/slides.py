@@ -91,7 +91,7 @@ class Slide:
         if self.photo_path is None:
             return None
         photo = read_photo(self.photo_path, 2 * _PICTURE_SIDE)
-        onto = self.transform.rescaled(self._photo_scale(photo))
+        onto = self.transform.rescaled(self.photo_scale(photo))
         return photo, onto.picture(photo, ceil(_PICTURE_SIDE / max(self.codes.shape)))
 
     def __repr__(self) -> str:
@@ -101,7 +101,8 @@ class Slide:
     def _possible(self) -> dict[int, BoolArray]:
         return within_error(self.codes, self.transform)
 
-    def _photo_scale(self, photo: NDArray[np.uint8]) -> float:
+    def photo_scale(self, photo: NDArray[np.uint8]) -> float:
+        """The pixels of `photo` for each of the annotation file's."""
         drawn = self.annotation
         if self.path.suffix.lower() in IMAGE_SUFFIXES:
             down, across = np.divide(photo.shape[:2], drawn.codes.shape) / drawn.scale
