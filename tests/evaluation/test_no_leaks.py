@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from network_support import SCAN
 
 import terahisto as th
 from terahisto.evaluation import tasks
 from terahisto.models.classical import EserFamily
 from terahisto.models.table import MODELS
+from terahisto.simulate import make_scan, write_scans
 
 pytest_plugins = ["network_support"]
 
@@ -90,6 +92,15 @@ def test_changing_a_test_patient_changes_nothing_that_was_fitted(tmp_path, fitte
     th.evaluate(table, name, folds=2, shuffled=False, jobs=1, **options)
     trained_on, tested_on = (fitted[fold] == fitted[fold + 2] for fold in (0, 1))
     assert tested_on and not trained_on
+
+
+def test_nor_does_changing_a_test_patients_scan(tmp_path, fitted):
+    study = th.read_study(write_scans(tmp_path / "scans", patients=2, **SCAN))
+    before = th.evaluate(study, shuffled=False, jobs=1)
+    (row,) = before.plan.splits[1][1]
+    th.io.write(study.rows[row].file, make_scan(99, **SCAN).measurement)
+    th.evaluate(study, shuffled=False, jobs=1)
+    assert fitted[1] == fitted[3] and fitted[0] != fitted[2]
 
 
 def test_inner_folds_keep_patients_whole(tmp_path, monkeypatch):

@@ -37,7 +37,7 @@ def held_out(
     _check_two(patients, "patient")
     label, patient = _codes(labels), _codes(patients)
     has = tally((patient, patient.max() + 1), (label, label.max() + 1)) > 0
-    free = ~has[:, has.sum(axis=0) == 1].any(axis=1)
+    free = has[:, has.sum(axis=0) == 1].sum(axis=1) == 0
     rows = np.flatnonzero(free[patient] | (free.sum() < 2))
     shares = np.array([fraction, 1 - fraction])
     test = rows[_splits(label[rows], patient[rows], shares, seed)[0][1]]
