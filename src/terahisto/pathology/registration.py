@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from ..core import InputError
 from ..core.arrays import FloatArray, IntArray
@@ -106,8 +107,9 @@ def register(
     scan = Silhouette.of(outline, np.array(pixel_mm or (1.0, 1.0)))
     slide = Silhouette.of(tissue, np.array(slide_pixel_mm or (1.0, 1.0)), scan.deepest_bay)
     lattice = Lattice.over(scan, outline)
-    fits = _checked_fits(slide, scan, marks, chosen, lattice)
-    error_px = _error_px(fits, slide, scan, lattice, _MENDING_ERROR if mended else 0.0)
+    with threadpool_limits(1, "blas"):  # threads only slow such small matrices down
+        fits = _checked_fits(slide, scan, marks, chosen, lattice)
+        error_px = _error_px(fits, slide, scan, lattice, _MENDING_ERROR if mended else 0.0)
 
     def transform(fit: Fit) -> Transform:
         source = lattice.spread(slide.to_pixels(fit(lattice.nodes)))
