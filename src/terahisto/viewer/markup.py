@@ -1,0 +1,97 @@
+"""All the HTML of the page. Users' text reaches it only through these, which escape it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from bokeh.models import Column, Div, Row, UIElement
+from markupsafe import Markup
+
+from ..report.colours import INK, MUTED, RULE, SIMULATED
+from ..report.layers import ClassLayer, Layer
+
+_STYLE = f"""
+:host {{ color: {INK}; font-size: 13px; line-height: 1.35; overflow-wrap: anywhere; }}
+.bk-clearfix {{ display: block !important; }}
+h1, h2, p {{ margin: 0; }}
+h1 {{ font-size: 17px; }}
+h2 {{ display: inline; margin-right: 6px; font-size: 14px; }}
+.muted {{ color: {MUTED}; }}
+.warning, .error, .simulated {{ padding: 3px 8px; border-radius: 4px; }}
+.warning {{ background: #fff3d6; color: #614200; }}
+.error {{ background: #fde7e5; color: #8c1d13; white-space: pre-line; }}
+.simulated {{ display: inline-block; padding: 1px 8px; background: {SIMULATED}; color: #fff; }}
+.toast {{ padding: 5px 12px; border-radius: 6px; background: {INK}; color: #fff; }}
+p + p {{ margin-top: 4px; }}
+.entry {{ display: inline-block; margin-right: 10px; }}
+i {{ display: inline-block; width: 10px; height: 10px; margin-right: 4px; vertical-align: -1px;
+     border: 1px solid {RULE}; border-radius: 2px; }}
+i.ramp {{ width: 110px; margin: 0 6px; }}
+"""
+
+
+class Text:
+    """A place on the page for markup from this module. `$$` in it is not read as mathematics."""
+
+    def __init__(self, *parts: Markup, **options: Any) -> None:
+        options = {"sizing_mode": "stretch_width", "margin": 0} | options
+        self.element = Div(disable_math=True, stylesheets=[_STYLE], **options)
+        self.show(*parts)
+
+    def show(self, *parts: Markup) -> None:
+        self.element.text = str(Markup(" ").join(parts))
+
+
+def heading(text: str, level: int = 2) -> Markup:
+    return Markup("<h{0}>{1}</h{0}>").format(level, text)
+
+
+def paragraph(text: str, kind: str = "muted") -> Markup:
+    """`kind` is "muted", "warning", "error" or "toast". Without text there is no paragraph."""
+    return Markup('<p class="{}">{}</p>').format(kind, text) if text else Markup()
+
+
+def span(text: str, kind: str = "muted") -> Markup:
+    return Markup('<span class="{}">{}</span>').format(kind, text) if text else Markup()
+
+
+def key(entries: Iterable[tuple[str, str]]) -> Markup:
+    """A swatch for each (name, colour)."""
+    entry = Markup('<span class="entry"><i style="background: {1}"></i>{0}</span>')
+    return Markup().join(entry.format(*each) for each in entries)
+
+
+def layer_key(layer: Layer) -> Markup:
+    if isinstance(layer, ClassLayer):
+        return key(layer.present)
+    ramp = Markup(
+        '{:.3g}<i class="ramp" style="background: linear-gradient(to right, {})"></i>{:.3g}'
+    )
+    low, high = layer.span
+    return ramp.format(low, ", ".join(layer.ramp), high)
+
+
+def line(*children: UIElement, **styles: str) -> Row:
+    """Side by side, wrapping where the window is narrow."""
+    styles = {
+        "flex-wrap": "wrap",
+        "align-items": "center",
+        "gap": "6px 8px",
+        "min-height": "32px",
+    } | styles
+    return Row(children=list(children), sizing_mode="stretch_width", styles=styles)
+
+
+def card(*children: UIElement, flex: str = "1 1 300px") -> Column:
+    styles = {"flex": flex, "min-width": "0", "gap": "6px", "padding": "10px"}
+    styles |= {"background": "#fff", "border": f"1px solid {RULE}", "border-radius": "8px"}
+    styles |= {"align-self": "stretch", "height": "auto"}
+    return Column(children=list(children), styles=styles)
+
+
+def stack(*children: UIElement) -> Column:
+    return Column(children=list(children), sizing_mode="stretch_width", styles={"gap": "6px"})
+
+
+def growing(width_px: int = 100) -> dict[str, Any]:
+    """The options of a widget that takes what room its line has left."""
+    return {"margin": 0, "styles": {"flex": f"1 1 {width_px}px", "min-width": "0"}}

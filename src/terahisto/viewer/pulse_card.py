@@ -1,0 +1,162 @@
+"""The chosen pulse in every view, beside the class means."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from bokeh.models import Select
+from markupsafe import Markup
+
+from ..core.arrays import TextArray
+from ..preprocess.quality import Flag
+from ..report.colours import INK
+from .canvas import Canvas, Point
+from .charts import Charts
+from .map_card import MapCard
+from .markup import Text, growing, heading, key, line, paragraph, span, stack
+from .opened import Opened
+from .region_tools import RegionTools
+from .tab import Tab
+
+if TYPE_CHECKING:
+    from ..features.portraits import Portrait, Pulses
+
+_MOST_LISTED = 2000
+_FAULTS = {Flag.MISSING: "has missing values", Flag.DEAD: "is flat", Flag.CLIPPED: "is clipped"}
+
+
+class PulseCard:
+    """A click on the scan or the map chooses a pixel; a menu chooses among points."""
+
+    def __init__(self, tab: Tab, scan: Canvas, maps: MapCard, regions: RegionTools) -> None:
+        self._tab, self._maps, self._regions = tab, maps, regions
+        self._canvases = (scan, maps.canvas)
+        maps.canvas.on_click(self._inspect)
+        scan.on_click(lambda point: self._inspect(point) if regions.inspecting else None)
+        self._place: tuple[int, ...] = (0,)
+        self._labels: TextArray | None = None
+        self._means: dict[str, Portrait] = {}
+        self._source = ""
+        self._title, self._key = Text(css_classes=["pulse"]), Text(css_classes=["means"])
+        self._choice = Select(css_classes=["point"], **growing())
+        self._choice.on_change("value", lambda attr, old, new: self._choose_point(new))
+        self._chooser = line(self._choice)
+        self._charts = Charts()
+        self.element = stack(
+            self._chooser, self._title.element, self._charts.element, self._key.element
+        )
+        tab.on("opened", self._open)
+        tab.on("labelled", self._show_title, self._find_means)
+
+    def _inspect(self, point: Point) -> None:
+        if self._maps.canvas.holds(point):
+            self._show_place((int(point[1]), int(point[0])))
+
+    def _open(self) -> None:
+        tab, measurement = self._tab, self._tab.opened.measurement
+        count = min(measurement.shape[0], _MOST_LISTED)
+        self._labels, self._source = None, ""
+        self._show_means({})
+        self._chooser.visible = not measurement.is_scan and count > 1
+        if measurement.is_scan:
+            self._show_place(tuple(side // 2 for side in measurement.shape))
+        else:
+            self._show_place((0,))
+            options = [(str(number), self._name((number,))) for number in range(count)]
+            self._choice.update(options=options, value="0")
+            self._source = "the study's labelled files"
+            tab.run("means", partial(self._study_means, tab.opened), self._show_means)
+        tab.run("constants", tab.opened.find_constants, lambda _: self._show_place(self._place))
+        self._find_means()
+
+    def _choose_point(self, number: str) -> None:
+        if (int(number),) != self._place:
+            self._show_place((int(number),))
+
+    def _name(self, place: tuple[int, ...]) -> str:
+        if len(place) == 2:
+            return f"Row {place[0]}, column {place[1]}"
+        names = self._tab.opened.measurement.pulse_names
+        return names[place[0]] if names else f"Pulse {place[0] + 1}"
+
+    def _show_place(self, place: tuple[int, ...]) -> None:
+        self._place = place
+        if len(place) == 2:
+            for canvas in self._canvases:
+                canvas.point_at((place[1] + 0.5, place[0] + 0.5))
+        self._tab.run("pulse", partial(_portrait_at, self._tab.opened, place), self._show_pulse)
+
+    def _show_pulse(self, portrait: "Portrait | None") -> None:
+        self._charts.show_pulse(portrait)
+        self._show_title()
+        self._show_key()
+
+    def _show_title(self) -> None:
+        prediction, place = self._maps.prediction, self._place
+        parts = [heading(self._name(place))]
+        if flag := int(self._tab.opened.survey.flags[place]):
+            parts.append(span(f"Invalid: it {_FAULTS[Flag(flag)]}.", "warning"))
+        elif prediction:
+            chances, colours = prediction.probabilities[place], self._tab.colours
+            ranked = sorted(zip(chances.tolist(), prediction.classes, strict=True), reverse=True)
+            parts.append(key((f"{n} {p:.0%}", colours[n]) for p, n in ranked[:4] if p >= 0.005))
+            status = str(prediction.status[place])
+            parts.append(span(status, "warning") if status != "ok" else Markup())
+        self._title.show(*parts)
+
+    def _find_means(self) -> None:
+        opened, prediction = self._tab.opened, self._maps.prediction
+        if not opened.measurement.is_scan:
+            return
+        sources = {
+            "the regions": self._regions.labels(),
+            "the labels": self._maps.pathology,
+            "the map": prediction.labels if prediction else None,
+        }
+        source, labels = next(((s, v) for s, v in sources.items() if v is not None), ("", None))
+        self._source = f"{source} of this scan"
+        if labels is None:
+            self._tab.run("means", dict, self._show_means)
+        elif self._labels is None or not np.array_equal(labels, self._labels):
+            self._tab.run("means", partial(_scan_means, opened, labels), self._show_means)
+        else:
+            self._show_means(self._means)  # whose colours may have changed
+        self._labels = labels
+
+    def _study_means(self, opened: Opened) -> dict[str, "Portrait"]:
+        return _portraits(opened, self._tab.workspace.examples)
+
+    def _show_means(self, means: dict[str, "Portrait"]) -> None:
+        self._means = means
+        self._tab.classes |= set(means)
+        self._charts.show_means(means, self._tab.colours)
+        self._show_key()
+
+    def _show_key(self) -> None:
+        colours, opened = self._tab.colours, self._tab.opened
+        self._key.show(
+            key([("this pulse", INK), *((name, colours[name]) for name in self._means)]),
+            span(
+                f"Means from {self._source}." if self._means else "No class means without labels."
+            ),
+            paragraph(opened.no_constants and f"No optical constants. {opened.no_constants}"),
+        )
+
+
+def _portrait_at(opened: Opened, place: tuple[int, ...]) -> "Portrait | None":
+    if opened.survey.flags[place] in (Flag.MISSING, Flag.DEAD):
+        return None
+    wanted = np.zeros(opened.measurement.shape, bool)
+    wanted[place] = True
+    return _portraits(opened, {"": [opened.pulses(wanted)]})[""]
+
+
+def _scan_means(opened: Opened, labels: TextArray) -> dict[str, "Portrait"]:
+    return _portraits(opened, {name: [some] for name, some in opened.examples(labels).items()})
+
+
+def _portraits(opened: Opened, examples: dict[str, list["Pulses"]]) -> dict[str, "Portrait"]:
+    from ..features.portraits import portrait  # with Numba, which the first picture can do without
+
+    time_ps = opened.measurement.time_ps
+    return {name: portrait(examples[name], time_ps) for name in sorted(examples)}
