@@ -163,9 +163,13 @@ def morph_slide(
     step = found.transform
     transform = via.then(step) if via else step.rescaled(drawn.scale, drawn.origin)
     codes = _on_grid(transform, drawn).labels(drawn.codes) if via else found.labels
-    return Slide(
-        *(path, drawn, transform, codes, legend, scan.simulated, photo),
-        *(found.orientation, found.rivals, found.ambiguity, marks, found.notes),
+    return replace(
+        Slide(path, drawn, transform, codes, legend, scan.simulated, photo),
+        orientation=found.orientation,
+        rivals=found.rivals,
+        ambiguity=found.ambiguity,
+        landmarks=marks,
+        notes=found.notes,
     )
 
 
