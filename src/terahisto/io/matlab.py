@@ -34,7 +34,7 @@ def read_matlab(path: Path, layout: Layout) -> list[Trace]:
     with reading(path, "MATLAB file"):
         limits.check_memory(path, [path.stat().st_size], 1)
         data = memoryview(path.read_bytes())
-        order = "<" if data[_HEADER_BYTES - 2 : _HEADER_BYTES] == b"IM" else ">"
+        order = "<" if data[_HEADER_BYTES - 2] == ord("I") else ">"
         variables = {}
         for matrix in _matrices(data, order, path):
             for name, array in _arrays(matrix, order, ""):
