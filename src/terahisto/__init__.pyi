@@ -15,7 +15,9 @@ from .core import InputError as InputError
 from .core import Measurement as Measurement
 from .core import Prediction as Prediction
 from .core import __version__ as __version__
+from .evaluation import analyse as analyse
 from .evaluation import evaluate as evaluate
+from .evaluation import feature_table as feature_table
 from .io import read as read
 from .pipeline import Model as Model
 from .pipeline import load_model as load_model

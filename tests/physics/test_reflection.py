@@ -7,7 +7,8 @@ from scipy import ndimage
 
 from terahisto import InputError, simulate
 from terahisto.core import Geometry, Measurement, measurement
-from terahisto.physics import optical_constants, window_echoes
+from terahisto.core.echoes import window_echoes
+from terahisto.physics import optical_constants
 from terahisto.physics.vapour import vapour_transmission
 
 TIME = 0.05 * np.arange(900)

@@ -17,6 +17,8 @@ _LEAST_BORDER = 0.4  # the share of the frame's border to be empty, where no ref
 _LEAST_STRENGTH = 0.5  # of the strongest pixels: air reflects about as well as anything
 _LEAST_SPECIMEN = 0.01
 _BORDER_CANDIDATES = 96
+_DEEP_PX = 12
+_LEAKY_THZ = 0.5
 
 
 @dataclass(frozen=True)
@@ -107,11 +109,16 @@ def find_empty_window(
     mask = _touching(_on_one_surface(mask, border, fit), border)
     if not _believable(mask, valid, border, fit, trusted=reference is not None):
         return None
-    core = ndimage.binary_erosion(mask | ~valid, iterations=2, border_value=1) & mask
-    core = core if core.sum() > mask.sum() / 4 else mask
+    # The specimen leaks into the pixels near it, farthest at low frequency.
+    depth = mask * ndimage.distance_transform_cdt(mask | ~valid).clip(0, _DEEP_PX)
+    core = mask & (depth >= min(3, np.quantile(depth[mask], 0.75)))
+    deepest = mask & (depth >= np.quantile(depth[mask], 0.8))
+    template = _mean_pulse(spectra, frequency_thz, fit, deepest)
+    if reference is not None and depth.max() < _DEEP_PX / 2:
+        template = _without_leak(template, reference, frequency_thz)
     return EmptyWindow(
         mask,
-        _mean_pulse(spectra, frequency_thz, fit, core),
+        template,
         frequency_thz,
         smooth_surface(fit.delay_ps, core, degree=2, lines=True),
         smooth_surface(fit.gain, core, degree=2, lines=True),
@@ -137,6 +144,16 @@ def _mean_pulse(
 ) -> ComplexArray:
     aligned = delayed(spectra[mask], frequency_thz, -fit.delay_ps[mask])
     return np.asarray(aligned.mean(axis=0) / fit.gain[mask].mean())
+
+
+def _without_leak(
+    template: ComplexArray, reference: ComplexArray, frequency_thz: FloatArray
+) -> ComplexArray:
+    """The pulse of a narrow rim of window, with its low frequencies taken from the reference."""
+    leaky = np.exp(-((frequency_thz / _LEAKY_THZ) ** 4))
+    fit = match((template * (1 - leaky))[None], reference * (1 - leaky), frequency_thz)
+    matched = fit.gain[0] * delayed(reference, frequency_thz, fit.delay_ps[0])
+    return np.asarray(leaky * matched + (1 - leaky) * template)
 
 
 def _on_one_surface(mask: BoolArray, border: BoolArray, fit: Match) -> BoolArray:

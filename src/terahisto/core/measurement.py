@@ -142,8 +142,10 @@ class Measurement(Shown):
                 f"{self.name}: the {owner} have only {samples} samples. "
                 f"Give whole pulses of at least {MIN_SAMPLES}."
             )
-        steps = np.diff(time_ps) if np.isfinite(time_ps).all() else np.zeros(1)
-        if steps.min() <= 0 or np.ptp(steps) > _EVENNESS * steps.mean():
+        with np.errstate(invalid="ignore"):
+            steps = time_ps[1:] - time_ps[:-1]
+        least, most = float(steps.min()), float(steps.max())
+        if not (least > 0 and most - least <= _EVENNESS * least):  # NaN fails too
             raise InputError(
                 f"{self.name}: the time axis of the {owner} is not rising and even. "
                 "Resample it, or open the file with terahisto.read, which does."
@@ -157,7 +159,8 @@ class Measurement(Shown):
                 f"{self.name}: the reference has shape {reference.shape}. "
                 "Give one reference pulse, or one for each point."
             )
-        if not np.isfinite(reference).all() or (np.ptp(reference, axis=-1) == 0).any():
+        low, high = reference.min(axis=-1), reference.max(axis=-1)
+        if not ((-np.inf < low) & (low < high) & (high < np.inf)).all():
             raise InputError(
                 f"{self.name}: the reference is flat or has missing values. Name another one."
             )

@@ -60,6 +60,14 @@ class Prediction(Shown):
         """The most probable name for each pulse; "" where invalid."""
         return np.where(self.valid, np.array(self.classes)[self.probabilities.argmax(-1)], "")
 
+    @property
+    def tally(self) -> str:
+        """How many pulses have each label, such as "2 cancer, 1 fat (uncertain)"."""
+        doubt = np.where(self.valid & (self.status != "ok"), " (" + self.status + ")", "")
+        words = np.where(self.valid, self.labels + doubt, "invalid")
+        names, counts = np.unique(words, return_counts=True)
+        return ", ".join(f"{count:,} {name}" for name, count in zip(names, counts, strict=True))
+
     def to_frame(self) -> "pd.DataFrame":
         """A table with one row for each pulse."""
         from .export import prediction_frame
@@ -73,8 +81,4 @@ class Prediction(Shown):
         return prediction_xarray(self)
 
     def __repr__(self) -> str:
-        names, counts = np.unique(self.labels, return_counts=True)
-        found = ", ".join(
-            f"{count:,} {name or 'invalid'}" for name, count in zip(names, counts, strict=True)
-        )
-        return f"<Prediction {self.name!r}: {found}{', simulated' if self.simulated else ''}>"
+        return f"<Prediction {self.name!r}: {self.tally}{', simulated' if self.simulated else ''}>"

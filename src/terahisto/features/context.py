@@ -34,15 +34,20 @@ class Context(NamedTuple):
     spot : (rows, 2), the scan's `spot_width`
     """
 
-    spectra: FloatArray
     levelled: FloatArray
+    spectra: FloatArray
     referenced: FloatArray
     spot: FloatArray
 
     @classmethod
     def of(cls, rows: FloatArray) -> "Context":
-        spectra = rows[:, :-4].reshape(len(rows), 1 + len(SCALES_PX), -1)
-        return cls(spectra, rows[:, -4], rows[:, -3], rows[:, -2:])
+        spectra = rows[:, 1:-3].reshape(len(rows), 1 + len(SCALES_PX), -1)
+        return cls(rows[:, 0], spectra, rows[:, -3], rows[:, -2:])
+
+    @staticmethod
+    def inputs(rows: FloatArray) -> FloatArray:
+        """The columns to classify by: `levelled` and `spectra`."""
+        return rows[:, :-3]
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,9 @@ class ContextRows:
                 spectra = neighbourhoods(image, survey.valid[around], stretch)
                 yield _rows(spectra[inner][wanted[tile]], facts)
 
+    def band_columns(self, band: int) -> slice:
+        return slice(1 + band, -3, self.bands.count)
+
     def _points(
         self, points: Measurement, survey: Survey, wanted: BoolArray
     ) -> Iterator[FloatArray]:
@@ -107,4 +115,4 @@ def neighbourhoods(image: FloatArray, valid: BoolArray, stretch: FloatArray) -> 
 
 def _rows(spectra: FloatArray, facts: list[float]) -> FloatArray:
     repeated = np.broadcast_to(np.array(facts, np.float32), (len(spectra), len(facts)))
-    return np.hstack([spectra.reshape(len(spectra), -1), repeated])
+    return np.hstack([repeated[:, :1], spectra.reshape(len(spectra), -1), repeated[:, 1:]])

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 
-_MOST_AXES = 24
 _ROWS_PER_AXIS = 4
 _MOST_ROWS = 4000  # to find the axes from
 _POOLED_ROWS = 20  # a group's own covariance counts as much as the pooled one at this size
@@ -24,12 +23,12 @@ class Novelty:
     whiteners: FloatArray
 
     @classmethod
-    def of(cls, rows: FloatArray, groups: IntArray) -> "Novelty":
+    def of(cls, rows: FloatArray, groups: IntArray, most_axes: int = 16) -> "Novelty":
         """One Gaussian for each group of rows."""
         centre, spread = rows.mean(axis=0, dtype=float), rows.std(axis=0, dtype=float)
         scale = np.maximum(spread, 1e-3 * np.median(spread) + 1e-30)
         standard = (rows - centre) / scale
-        count = max(1, min(_MOST_AXES, rows.shape[1], len(rows) // _ROWS_PER_AXIS))
+        count = max(1, min(most_axes, rows.shape[1], len(rows) // _ROWS_PER_AXIS))
         axes = _main_axes(standard[:: len(rows) // _MOST_ROWS + 1], count)
         reduced = standard @ axes
         leftover = float(np.mean(np.sum(standard**2, axis=1) - np.sum(reduced**2, axis=1)))

@@ -1,11 +1,13 @@
 """Making class probabilities sharper or softer."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 
 _FLOOR = 1e-12
-_LOG2_POWERS = (-12.0, 2.0)
+_LOG2_POWERS = (-7.0, 2.0)
 
 
 def softmax(scores: FloatArray) -> FloatArray:
@@ -19,22 +21,30 @@ def logarithm(probabilities: FloatArray) -> FloatArray:
 
 
 def log_loss(probabilities: FloatArray, codes: IntArray) -> float:
-    """Cross-entropy against targets that allow for one unseen error, as Platt's do.
-
-    Without it, a few rows that are all right would ask for infinite confidence.
-    """
-    logs = logarithm(probabilities)
-    doubt = 1 / (len(codes) + 2)
-    return float(-(1 - doubt) * logs[np.arange(len(codes)), codes].mean() - doubt * logs.mean())
+    return float(
+        -np.sum(_targets(codes, probabilities.shape[1]) * logarithm(probabilities)) / len(codes)
+    )
 
 
-def best_power(scores: FloatArray, codes: IntArray, mixing: FloatArray | None = None) -> float:
-    """The factor on log probabilities (1 / temperature) with the least loss after `mixing`."""
-    after = np.eye(scores.shape[1]) if mixing is None else mixing
+def brier(probabilities: FloatArray, codes: IntArray) -> float:
+    return float(
+        np.sum((probabilities - _targets(codes, probabilities.shape[1])) ** 2) / len(codes)
+    )
+
+
+def best_power(
+    scores: FloatArray, codes: IntArray, loss: Callable[[FloatArray, IntArray], float] = log_loss
+) -> float:
+    """The factor on log probabilities, 1 / temperature, that gives the least loss."""
 
     def best(exponents: FloatArray) -> float:
-        losses = [log_loss(softmax(2**exponent * scores) @ after, codes) for exponent in exponents]
-        return float(exponents[np.argmin(losses)])
+        return float(min(exponents, key=lambda each: loss(softmax(2**each * scores), codes)))
 
-    rough = best(np.arange(_LOG2_POWERS[0], _LOG2_POWERS[1] + 1, 2))
-    return float(2 ** best(rough + np.linspace(-1, 1, 7)))
+    rough = best(np.arange(_LOG2_POWERS[0], _LOG2_POWERS[1] + 1))
+    return float(2 ** best(rough + np.linspace(-0.5, 0.5, 5)))
+
+
+def _targets(codes: IntArray, count: int) -> FloatArray:
+    """They allow for one unseen error, or a few right rows would ask for certainty."""
+    doubt = 1 / (len(codes) + 2)
+    return np.asarray(((1 - doubt) * np.eye(count) + doubt / count)[codes])

@@ -1,13 +1,14 @@
 """Probabilities that hold on patients the model has not seen."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
-from ..models.probability import best_power, logarithm, softmax
+from ..models.probability import best_power, brier, logarithm, softmax
 
-_ROUNDS = 2
+_MIXING_SHARES = (0.0, 0.5, 1.0)
 _MIXING_STEPS = 15
 
 
@@ -24,16 +25,22 @@ class Calibration:
 
     @classmethod
     def of(cls, probabilities: FloatArray, codes: IntArray) -> "Calibration":
-        """Fitted to the predictions for held-out patients."""
-        mixing = np.eye(probabilities.shape[1])
-        scores, power = logarithm(probabilities), 1.0
-        for _ in range(_ROUNDS):
-            mixing = _best_mixing(softmax(power * scores), codes)
-            power = best_power(scores, codes, mixing)
-        return cls(power, mixing)
+        """Fitted on held-out patients by the Brier score, which one odd patient cannot rule."""
+        scores, unmixed = logarithm(probabilities), np.eye(probabilities.shape[1])
+        mixing = _best_mixing(softmax(best_power(scores, codes, brier) * scores), codes)
+        candidates = []
+        for share in _MIXING_SHARES:
+            after = share * mixing + (1 - share) * unmixed
+            power = best_power(scores, codes, partial(_mixed_brier, after))
+            candidates.append(cls(power, after))
+        return min(candidates, key=lambda candidate: brier(candidate.apply(probabilities), codes))
 
     def apply(self, probabilities: FloatArray) -> FloatArray:
         return np.asarray(softmax(self.power * logarithm(probabilities)) @ self.mixing)
+
+
+def _mixed_brier(mixing: FloatArray, probabilities: FloatArray, codes: IntArray) -> float:
+    return brier(probabilities @ mixing, codes)
 
 
 def _best_mixing(probabilities: FloatArray, codes: IntArray) -> FloatArray:

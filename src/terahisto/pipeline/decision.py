@@ -42,7 +42,7 @@ class Decision:
             probabilities = refine(probabilities, valid, measurement.pixel_mm)
         if self.calibration is not None:
             probabilities[valid] = self.calibration.apply(probabilities[valid])
-        unsure = probabilities.max(axis=-1) < SURE
+        unsure = self._confidence(probabilities, valid) < SURE
         if self.curve is not None and self.sensitivity is not None:
             likeliest = probabilities.argmax(axis=-1)
             probabilities[valid] = self.curve.apply(probabilities[valid], self.sensitivity)
@@ -63,6 +63,17 @@ class Decision:
             layers={name: spread(layer, valid, np.nan) for name, layer in scores.layers.items()},
             notes=scores.notes,
         )
+
+    def _confidence(self, probabilities: FloatArray, valid: BoolArray) -> FloatArray:
+        """The top probability. A pixel on the outline is both window and tissue: no contest."""
+        confidence = probabilities.max(axis=-1)
+        if valid.ndim == 1 or BACKGROUND not in self.classes:
+            return np.asarray(confidence)
+        code = self.classes.index(BACKGROUND)
+        empty = probabilities.argmax(axis=-1) == code
+        near_empty, near_tissue = (ndimage.maximum_filter(valid & m, 3) for m in (empty, ~empty))
+        together = probabilities[..., code] + np.delete(probabilities, code, axis=-1).max(axis=-1)
+        return np.where(near_empty & near_tissue, together, confidence)
 
     def _enclosed_background(self, probabilities: FloatArray, valid: BoolArray) -> BoolArray:
         """Air with tissue all around it may be a bubble that hides more tissue."""

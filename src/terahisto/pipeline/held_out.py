@@ -17,7 +17,8 @@ from .refinement import refine
 from .sampling import Pick
 from .scorer import Scorer
 
-_FOLDS = 3
+_FOLDS = 5
+_LEAST_PATIENTS = 3
 _MOST_PULSES = 20_000  # to calibrate on
 _USUAL_SHARE = 0.95  # the rest of the training pulses may be unlabelled artefacts
 _LIMIT_MARGIN = 1.5
@@ -42,7 +43,7 @@ def learn_decision(scorer: Scorer, training: Training, refines: bool) -> Decisio
     if not folds:
         limit = _UNTESTED_MARGIN * _usual(scorer.novelty.strangeness(samples.rows))
         return Decision(samples.classes, refines, limit)
-    calibrates = family.refits_cheaply and len(np.unique(samples.patients)) >= _FOLDS
+    calibrates = family.refits_cheaply and len(np.unique(samples.patients)) >= _LEAST_PATIENTS
     strangeness, probabilities = [], []
     for train, test in track(folds, "Calibrating"):
         part = samples.subset(train)

@@ -6,16 +6,18 @@ from math import ceil, prod, sqrt
 import numpy as np
 from scipy import ndimage
 
-from ..core import Measurement
+from ..core import Measurement, gate
 from ..core.arrays import BoolArray, ComplexArray, FloatArray
-from ..core.echoes import window_echoes
+from ..core.echoes import Echoes, window_echoes
 from ..core.empty_window import EmptyWindow, delayed, find_empty_window, match
+from ..core.examples import example_pulses
 from ..core.surfaces import smooth_surface
 from .bands import Bands
-from .quality import Survey
+from .quality import Survey, survey_pulses
 from .standard import Standard
 
 _MOST_PIXELS = 16_000  # that the first pass looks at
+_ECHO_LEAD_PS = 1.5
 _SEARCH_BANDS = Bands(before_ps=3.0, after_ps=6.0, low_thz=0.2, top_thz=2.0, count=2)
 _MOST_AIR_DELAY_PS = 0.3
 
@@ -25,6 +27,7 @@ class FirstPass:
     """Spectra of every `stride`th pixel, gated around the echo that comes from the sample."""
 
     stride: int
+    echoes: Echoes | None
     echo_ps: float
     spectra: ComplexArray
     valid: BoolArray
@@ -65,7 +68,7 @@ def first_pass(scan: Measurement, found: Survey, bands: Bands, *, seek_window: b
         # A clear slab looks like air but for its delay.
         late_ps = echo_ps + np.median(window.delay_ps[window.mask]) - arrival_ps[0]
         window = window if abs(late_ps) < _MOST_AIR_DELAY_PS else None
-    return FirstPass(stride, echo_ps, spectra, valid, reference, window)
+    return FirstPass(stride, echoes, echo_ps, spectra, valid, reference, window)
 
 
 def empty_window_mask(scan: Measurement, found: Survey) -> BoolArray:
@@ -94,6 +97,7 @@ def levelled_bands(
         )
         delay_ps, gain = _own_tilt(first, template, bands), np.ones(first.valid.shape)
     delay_ps, gain = first.enlarged(delay_ps, scan.shape), first.enlarged(gain, scan.shape)
+    inner = _inner_echo(scan, first, template, bands)
     ratio = np.zeros((*scan.shape, bands.count), np.complex64)
     for tile in scan.tiles():
         valid = found.valid[tile]
@@ -103,8 +107,27 @@ def levelled_bands(
             pulses = np.asarray(scan.pulses[tile])[valid]
             spectra = bands.spectra(pulses, scan.time_ps, first.echo_ps)
         spectra = delayed(spectra, bands.frequency_thz, -delay_ps[tile][valid])
-        ratio[tile][valid] = bands.ratio(spectra, template) / gain[tile][valid, None]
+        spectra /= gain[tile][valid, None].astype(np.float32)
+        ratio[tile][valid] = bands.ratio(spectra - (template - inner), inner)
     return ratio, first.window is not None
+
+
+def _inner_echo(
+    scan: Measurement, first: FirstPass, template: ComplexArray, bands: Bands
+) -> ComplexArray:
+    """The template without the ringing that a window's outer echo leaves in it.
+
+    The bare inner echo is a copy of the outer one, but for a factor that is smooth in frequency.
+    """
+    if first.echoes is None:
+        return template
+    time_ps, frequency_thz = scan.time_ps, bands.frequency_thz
+    pulses = example_pulses(scan) * gate(time_ps, -np.inf, first.echoes.inner_ps - _ECHO_LEAD_PS)
+    outer = bands.spectra(pulses, time_ps, survey_pulses(pulses, time_ps).arrival_ps).mean(axis=0)
+    fit = match(template[None], outer, frequency_thz, either_sign=True)
+    outer = delayed(outer, frequency_thz, fit.delay_ps[0])
+    copies = outer[:, None] * np.vander(frequency_thz, 3)
+    return np.asarray(copies @ np.linalg.lstsq(copies, template)[0])
 
 
 def _own_tilt(first: FirstPass, template: ComplexArray, bands: Bands) -> FloatArray:

@@ -1,3 +1,4 @@
+from .batch import predict_files as predict_files
 from .blocks import Block as Block
 from .blocks import Cell as Cell
 from .blocks import Columns as Columns
@@ -9,10 +10,10 @@ from .blocks import Prose as Prose
 from .blocks import Section as Section
 from .blocks import Stat as Stat
 from .blocks import Table as Table
+from .entropy_paper import write_analysis as write_analysis
 from .figures import drawing as drawing
 from .figures import legend as legend
 from .figures import save_figure as save_figure
-from .page import Page as Page
 from .layers import ClassLayer as ClassLayer
 from .layers import ValueLayer as ValueLayer
 from .layers import prediction_layers as prediction_layers
@@ -20,9 +21,8 @@ from .map_figures import draw_layer as draw_layer
 from .maps import Line as Line
 from .maps import Map as Map
 from .maps import scan_map as scan_map
-from .entropy_paper import write_analysis as write_analysis
+from .page import Page as Page
 from .predictions import write_predictions as write_predictions
 from .results import Result as Result
 from .wsst_paper_figures import embedding_figure as embedding_figure
 from .wsst_paper_figures import transform_figure as transform_figure
-from .batch import predict_files as predict_files

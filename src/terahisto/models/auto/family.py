@@ -15,9 +15,11 @@ from ...preprocess.standard import Standard
 from ..base import Family, Featurizer, Samples, State
 from ..novelty import Novelty
 from .blend import Blend
-from .mapper import Mapper
+from .mapper import Mapper, map_novelty
 from .views import KINDS
 
+_EXPLAINED_ROWS = 1000
+_NUDGE = 0.1
 _NO_REFERENCE = (
     "It has no reference, so it was compared with the mean reference of the training data. "
     "Any drift of the instrument since then is uncorrected."
@@ -78,11 +80,32 @@ class Auto(Family[AutoFeaturizer, Blend | Mapper]):
 
     def fit(self, featurizer: AutoFeaturizer, samples: Samples, seed: int) -> Blend | Mapper:
         if isinstance(featurizer.source, ContextRows):
-            return Mapper.of(samples, featurizer.source.bands.centres_thz, seed)
+            return Mapper.of(samples, featurizer.source, seed)
         return Blend.of(samples, seed)
 
     def novelty(self, featurizer: AutoFeaturizer, samples: Samples) -> Novelty:
+        if isinstance(featurizer.source, ContextRows):
+            return map_novelty(samples, featurizer.source)
         return Novelty.of(samples.rows[:, : 2 * featurizer.source.bands.count], samples.codes)
+
+    def explain(
+        self, featurizer: AutoFeaturizer, classifier: Blend | Mapper, samples: Samples
+    ) -> dict[str, list[float]]:
+        """How far the probabilities move when one band is nudged toward another pulse's."""
+        bands = featurizer.source.bands
+        rows = samples.rows[:: len(samples.rows) // _EXPLAINED_ROWS + 1]
+        nudge = _NUDGE * (np.random.default_rng(0).permutation(rows) - rows)
+        before = classifier.predict_proba(rows)
+        changes = []
+        for band in range(bands.count):
+            columns = featurizer.source.band_columns(band)
+            nudged = rows.copy()
+            nudged[:, columns] += nudge[:, columns]
+            changes.append(np.abs(classifier.predict_proba(nudged) - before).mean() + 1e-12)
+        return {
+            "frequency_thz": bands.centres_thz.tolist(),
+            "importance": (np.array(changes) / np.sum(changes)).tolist(),
+        }
 
     def to_state(self, featurizer: AutoFeaturizer, classifier: Blend | Mapper) -> State:
         kind = "scans" if isinstance(classifier, Mapper) else "points"
@@ -110,7 +133,7 @@ class Auto(Family[AutoFeaturizer, Blend | Mapper]):
         if isinstance(classifier, Mapper):
             return opening + (
                 "A small neural network classified it together with its neighbourhood at three "
-                "scales, having learned from the labelled pixels and from mosaics made of them."
+                "scales, having learned from the labelled pixels and from borders mixed from them."
             )
         return opening + (
             "A blend of regularised discriminants classified it, led by one on "

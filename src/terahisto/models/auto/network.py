@@ -8,7 +8,7 @@ from ...core.arrays import FloatArray, IntArray
 from ..probability import softmax
 
 _HIDDEN = (96, 48)
-_BATCH = 256
+_BATCH = 512
 _ROUNDS = 20
 _AVERAGED_ROUNDS = 8
 
@@ -28,7 +28,7 @@ class Network:
             _HIDDEN,
             alpha=0.01,
             batch_size=_BATCH,
-            learning_rate_init=3e-3,
+            learning_rate_init=5e-3,
             shuffle=False,
             random_state=seed,
         )

@@ -1,0 +1,44 @@
+"""The command line. Each command imports what it needs when it runs, so that help is quick."""
+
+import sys
+
+import typer
+
+from ..core import InputError
+from . import analysing, demo, evaluating, files, modelling, morphing, simulating, viewing
+
+app = typer.Typer(
+    help="Tell cancer from healthy tissue in terahertz pulses. For research use only.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+for command in (
+    demo.demo,
+    files.info,
+    files.study,
+    evaluating.evaluate,
+    modelling.train,
+    modelling.predict,
+    viewing.view,
+    modelling.models,
+    analysing.analyse,
+    analysing.features,
+    morphing.morph,
+    files.convert,
+    simulating.simulate,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    """Run a command. Bad input ends with its message and exit status 2."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="terahisto")
+    except InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)
