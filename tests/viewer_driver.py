@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-PATIENCE_MS = 90_000
+PATIENCE_MS = 25_000
 
 _PLOT = """(name) => window.Bokeh?.documents[0]?.get_model_by_name(name)"""
 _DATA = f"""([name, index, column]) => {{
@@ -26,6 +26,8 @@ MEANS, OWN = range(2)
 
 class Driver:
     """Points are (x, y) in the plot's own units: millimetres on a scan, pixels on a slide."""
+
+    hesitation_ms = 0
 
     def __init__(self, page, url):
         self.page = page
@@ -72,6 +74,7 @@ class Driver:
         self.choose("class", label)
         self.page.mouse.move(*self.screen("scan", corner))
         self.page.mouse.down()
+        self.page.wait_for_timeout(self.hesitation_ms)
         self.page.mouse.move(*self.screen("scan", opposite), steps=4)
         self.page.mouse.up()
 

@@ -96,6 +96,7 @@ def test_open_inspect_draw_save_train_and_reload(tab, table, scan):
         np.testing.assert_allclose(index[sure], constants.index[12, 31, sure], rtol=1e-4)
 
         labels = draw_tissues(user, scan)
+        user.hesitation_ms = 500
         user.draw_rectangle("muscle", (1, 1), (3, 3))
         user.sees("3 regions:")
         user.press("Undo")
@@ -181,6 +182,7 @@ def test_two_tabs_and_a_killed_server_lose_no_saved_region(tab, table):
         first.page.goto("about:blank")
         second.page.close()
     tab.errors.clear()  # of the lost connection
+    tab.requests.clear()
     with viewing(tab, table) as (user, _):
         user.sees("2 regions:")
         user.press("Erase")

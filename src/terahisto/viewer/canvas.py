@@ -79,7 +79,7 @@ class Canvas:
         for colour, width in ((INK, 4), ("#ffffff", 2)):
             circle = Scatter(x="x", y="y", size=13, fill_color=None)
             circle.update(line_color=colour, line_width=width)
-            self.plot.add_glyph(self._cursor, circle)
+            self.plot.add_glyph(self._cursor, circle, level="overlay")
         self._scale = ScaleBar(
             range=self.plot.x_range,
             unit="mm",

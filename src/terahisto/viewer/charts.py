@@ -75,7 +75,7 @@ class Charts:
     def show_pulse(self, portrait: "Portrait | None") -> None:
         self._pulse = portrait
         _draw(self._own, [(portrait, INK)] if portrait else [])
-        self._show_wsst()
+        self._images[0].data = _image(portrait, self._top)
 
     def show_means(self, means: dict[str, "Portrait"], colours: dict[str, str]) -> None:
         self._means = means
@@ -85,11 +85,16 @@ class Charts:
         self._class.update(options=list(means), value=chosen, visible=bool(means))
         self._show_wsst()
 
+    @property
+    def _top(self) -> float:
+        """The end of the colour scale, which stays put from pulse to pulse if there are means."""
+        shown = self._means.values() or filter(None, [self._pulse])
+        return max((float(each.wsst.max()) for each in shown if each.wsst is not None), default=0)
+
     def _show_wsst(self) -> None:
         pair = (self._pulse, self._means.get(self._class.value))
-        tops = [float(each.wsst.max()) for each in pair if each and each.wsst is not None]
         for source, portrait in zip(self._images, pair, strict=True):
-            source.data = _image(portrait, max(tops, default=0) or 1.0)
+            source.data = _image(portrait, self._top)
 
 
 def _plot(name: str, title: str, unit: str, padding: float = 0.06) -> Plot:
@@ -135,5 +140,5 @@ def _image(portrait: "Portrait | None", top: float = 1.0) -> dict[str, Any]:
     if portrait is None or portrait.wsst is None:
         return {name: [] for name in ("image", "x", "y", "dw", "dh")}
     (first, last), (low, high) = portrait.curves["pulse"].x[[0, -1]], portrait.wsst_band_thz
-    image = rgba(ValueLayer("WSST", portrait.wsst, (0.0, top)))
+    image = rgba(ValueLayer("WSST", portrait.wsst, (0.0, top or 1.0)))
     return {"image": [image], "x": [first], "y": [low], "dw": [last - first], "dh": [high - low]}

@@ -6,15 +6,17 @@ from functools import partial
 from typing import Any
 
 from bokeh.models import Button, Checkbox
+from markupsafe import Markup
 
 from ..core import Prediction
 from ..core.arrays import TextArray
 from ..core.progress import tracking
 from ..core.wording import counted
 from ..report.layers import PATHOLOGY, TISSUE, ClassLayer, Layer, prediction_layers
+from ..scoring import pool
 from .canvas import Canvas
 from .layer_picker import LayerPicker
-from .markup import Text, growing, line, paragraph, stack
+from .markup import Text, chances, growing, heading, line, paragraph, span, stack
 from .scan_card import ScanCard
 from .tab import Tab
 from .workspace import Trained
@@ -32,6 +34,7 @@ class MapCard:
         self._picker = LayerPicker(self.canvas)
         self._train = Button(label="Train", button_type="primary", margin=0, width=80)
         self._without = Checkbox(label="without this patient", **growing())
+        self._without.margin = (4, 0, 0, 0)
         self._without.visible = len(tab.workspace.study.patients) > 1
         self._save = Button(label="Save model", margin=0, disabled=True)
         self._notes = Text(css_classes=["model"])
@@ -88,8 +91,20 @@ class MapCard:
             f"{model.name}, trained on {counted(model.training['patients'], 'patient')}{unseen}."
         )
         self._notes.show(
+            *(() if prediction.is_scan else self._verdict(prediction)),
             paragraph(caution, "warning"),
             paragraph(" ".join((about, *model.notes, *prediction.notes))),
+        )
+
+    def _verdict(self, prediction: Prediction) -> tuple[Markup, ...]:
+        """What a file of points is as a whole, since it has no map."""
+        verdict, colours = pool(prediction), self._tab.colours
+        if verdict.status in ("unknown", "invalid"):
+            return (heading(f"This file: {verdict.status}"),)
+        return (
+            heading(f"This file: {verdict.label}"),
+            span("uncertain", "warning") if verdict.status == "uncertain" else Markup(),
+            chances(verdict.classes, verdict.probabilities, colours),
         )
 
     def _show_failure(self, message: str) -> None:

@@ -1,11 +1,12 @@
 """All the HTML of the page. Users' text reaches it only through these, which escape it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from bokeh.models import Column, Div, Row, UIElement
+from bokeh.models import Div, Pane, UIElement
 from markupsafe import Markup
 
+from ..core.arrays import FloatArray
 from ..report.colours import INK, MUTED, RULE, SIMULATED
 from ..report.layers import ClassLayer, Layer
 
@@ -25,7 +26,7 @@ p + p {{ margin-top: 4px; }}
 .entry {{ display: inline-block; margin-right: 10px; }}
 i {{ display: inline-block; width: 10px; height: 10px; margin-right: 4px; vertical-align: -1px;
      border: 1px solid {RULE}; border-radius: 2px; }}
-i.ramp {{ width: 110px; margin: 0 6px; }}
+i.ramp {{ width: 70px; margin: 0 6px; }}
 """
 
 
@@ -60,6 +61,14 @@ def key(entries: Iterable[tuple[str, str]]) -> Markup:
     return Markup().join(entry.format(*each) for each in entries)
 
 
+def chances(
+    classes: Sequence[str], probabilities: FloatArray, colours: Mapping[str, str]
+) -> Markup:
+    """The likeliest few classes."""
+    ranked = sorted(zip(probabilities.tolist(), classes, strict=True), reverse=True)[:4]
+    return key((f"{name} {p:.0%}", colours[name]) for p, name in ranked if p >= 0.005)
+
+
 def layer_key(layer: Layer) -> Markup:
     if isinstance(layer, ClassLayer):
         return key(layer.present)
@@ -70,26 +79,27 @@ def layer_key(layer: Layer) -> Markup:
     return ramp.format(low, ", ".join(layer.ramp), high)
 
 
-def line(*children: UIElement, **styles: str) -> Row:
+def line(*children: UIElement, **styles: str) -> Pane:
     """Side by side, wrapping where the window is narrow."""
-    styles = {
-        "flex-wrap": "wrap",
-        "align-items": "center",
-        "gap": "6px 8px",
-        "min-height": "32px",
-    } | styles
-    return Row(children=list(children), sizing_mode="stretch_width", styles=styles)
+    own = {"flex-wrap": "wrap", "align-items": "center", "gap": "6px 8px", "min-height": "32px"}
+    return _box(children, own | styles)
 
 
-def card(*children: UIElement, flex: str = "1 1 300px") -> Column:
-    styles = {"flex": flex, "min-width": "0", "gap": "6px", "padding": "10px"}
-    styles |= {"background": "#fff", "border": f"1px solid {RULE}", "border-radius": "8px"}
-    styles |= {"align-self": "stretch", "height": "auto"}
-    return Column(children=list(children), styles=styles)
+def stack(*children: UIElement, **styles: str) -> Pane:
+    return _box(children, {"flex-direction": "column", "gap": "6px"} | styles)
 
 
-def stack(*children: UIElement) -> Column:
-    return Column(children=list(children), sizing_mode="stretch_width", styles={"gap": "6px"})
+def card(*children: UIElement, flex: str = "1 1 300px") -> Pane:
+    frame = {"border": f"1px solid {RULE}", "border-radius": "8px", "align-self": "stretch"}
+    return stack(*children, flex=flex, padding="10px", background="#fff", **frame)
+
+
+def _box(children: Iterable[UIElement], styles: dict[str, str]) -> Pane:
+    """Laid out by the browser. In a Row or Column, any new text has every plot measured again."""
+    rules = "; ".join(f"{name}: {value}" for name, value in ({"display": "flex"} | styles).items())
+    # A rule in a layer gives way to the one by which Bokeh hides an element.
+    sheet = f"@layer {{ :host {{ min-width: 0; {rules} }} }}"
+    return Pane(elements=list(children), stylesheets=[sheet])
 
 
 def growing(width_px: int = 100) -> dict[str, Any]:

@@ -4,8 +4,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bokeh.document import Document
+from bokeh.events import DocumentReady
 from bokeh.models import Button, RadioButtonGroup, Select, UIElement
 
+from ..core import InputError
 from ..core.wording import counted
 from ..study import Row
 from .map_card import MapCard
@@ -28,6 +30,10 @@ _TEMPLATE = """
   html, body { height: auto; }
   body { max-width: 1800px; margin: 0 auto; padding: 8px 10px; background: #f4f6f8; }
 </style>
+<script>
+  // Bokeh drops a click or a drag that starts with the button held for 0.3 s.
+  Bokeh.require("core/ui_gestures").UIGestures.press_threshold = 60000;
+</script>
 {% endblock %}
 """
 
@@ -41,25 +47,34 @@ class Page:
         document.title = f"{workspace.study.path.name} · terahisto"
         document.template = _TEMPLATE
         document.add_root(page.element)
-        page.open(workspace.last_shown)
+        document.on_event(DocumentReady, page._add_pulse_card)
+        try:
+            page._show(workspace.last_shown, workspace.open(workspace.last_shown))
+        except InputError as error:
+            page._fail(str(error))
 
     def __init__(self, tab: Tab) -> None:
         self._tab = tab
         self._scan = scan = ScanCard(tab)
-        regions = RegionTools(tab, scan.canvas)
-        self._maps = maps = MapCard(tab, scan)
-        pulse = PulseCard(tab, scan.canvas, maps, regions)
-        self._scan_card = card(scan.top, scan.canvas.plot, scan.below, regions.element)
-        self._cards = line(
-            self._scan_card, card(maps.element), card(pulse.element, flex="1.3 1 340px")
-        )
+        self._regions = RegionTools(tab, scan.canvas)
+        self._maps = MapCard(tab, scan)
+        self._scan_card = card(scan.top, scan.canvas.plot, scan.below, self._regions.element)
+        self._pulse_card = card(flex="1.3 1 340px")
+        self._cards = line(self._scan_card, card(self._maps.element), self._pulse_card)
         self._slide: SlideView | None = None
         self._body = stack(self._cards)
-        self._body.visible = False
         self._facts = Text(sizing_mode=None, css_classes=["facts"], **growing(260))
         self.element = stack(self._header(), tab.message.element, self._body)
 
-    def open(self, index: int) -> None:
+    def _add_pulse_card(self, event: object) -> None:
+        """Its plots are most of the page, so they wait until the scan has been drawn."""
+        if not self._pulse_card.elements:
+            pulse = PulseCard(self._tab, self._scan.canvas, self._maps, self._regions)
+            self._pulse_card.elements = [pulse.element]
+            if self._body.visible:
+                pulse.open()
+
+    def _open(self, index: int) -> None:
         tab = self._tab
         tab.say("Reading…")
         tab.run("open", partial(tab.workspace.open, index), partial(self._show, index), self._fail)
@@ -69,7 +84,7 @@ class Page:
         options = [(str(index), self._name(row)) for index, row in enumerate(rows)]
         self._rows = Select(options=options, value=str(tab.index), css_classes=["row"], margin=0)
         self._rows.styles = {"flex": "1 1 150px", "max-width": "280px", "min-width": "0"}
-        self._rows.on_change("value", lambda attr, old, new: self.open(int(new)))
+        self._rows.on_change("value", lambda attr, old, new: self._open(int(new)))
         steps = [Button(label=label, margin=0, visible=len(rows) > 1) for label in ("←", "→")]
         for button, step in zip(steps, (-1, 1), strict=True):
             button.on_click(partial(self._step, step))
@@ -98,11 +113,12 @@ class Page:
             else counted(measurement.shape[0], "pulse"),
             f"{len(measurement.time_ps):,} samples",
             str(measurement.geometry),
-            "for research only",
+            "research only",
         ]
         simulated = span("Simulated" if measurement.simulated else "", "simulated")
         self._facts.show(simulated, span(" · ".join(facts)))
         self._body.visible, self._scan_card.visible = True, measurement.is_scan
+        self._pulse_card.styles = {} if measurement.is_scan else {"flex-grow": "20"}
         self._view.visible = bool(tab.row.slide) and measurement.is_scan
         tab.tell("opened")
         if self._view.visible:
@@ -122,7 +138,7 @@ class Page:
                 from .slide_view import SlideView
 
                 self._slide = SlideView(self._tab, self._scan)
-                self._body.children.append(self._slide.element)
+                self._body.elements = [self._cards, self._slide.element]
             self._slide.open()
         self._cards.visible = not on_slide
         if self._slide:

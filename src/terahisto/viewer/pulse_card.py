@@ -13,7 +13,7 @@ from ..report.colours import INK
 from .canvas import Canvas, Point
 from .charts import Charts
 from .map_card import MapCard
-from .markup import Text, growing, heading, key, line, paragraph, span, stack
+from .markup import Text, chances, growing, heading, key, line, paragraph, span, stack
 from .opened import Opened
 from .region_tools import RegionTools
 from .tab import Tab
@@ -45,14 +45,15 @@ class PulseCard:
         self.element = stack(
             self._chooser, self._title.element, self._charts.element, self._key.element
         )
-        tab.on("opened", self._open)
+        tab.on("opened", self.open)
         tab.on("labelled", self._show_title, self._find_means)
 
     def _inspect(self, point: Point) -> None:
         if self._maps.canvas.holds(point):
             self._show_place((int(point[1]), int(point[0])))
 
-    def _open(self) -> None:
+    def open(self) -> None:
+        """Show the first point, or the middle of the scan."""
         tab, measurement = self._tab, self._tab.opened.measurement
         count = min(measurement.shape[0], _MOST_LISTED)
         self._labels, self._source = None, ""
@@ -97,9 +98,8 @@ class PulseCard:
         if flag := int(self._tab.opened.survey.flags[place]):
             parts.append(span(f"Invalid: it {_FAULTS[Flag(flag)]}.", "warning"))
         elif prediction:
-            chances, colours = prediction.probabilities[place], self._tab.colours
-            ranked = sorted(zip(chances.tolist(), prediction.classes, strict=True), reverse=True)
-            parts.append(key((f"{n} {p:.0%}", colours[n]) for p, n in ranked[:4] if p >= 0.005))
+            colours = self._tab.colours
+            parts.append(chances(prediction.classes, prediction.probabilities[place], colours))
             status = str(prediction.status[place])
             parts.append(span(status, "warning") if status != "ok" else Markup())
         self._title.show(*parts)
@@ -136,9 +136,7 @@ class PulseCard:
         colours, opened = self._tab.colours, self._tab.opened
         self._key.show(
             key([("this pulse", INK), *((name, colours[name]) for name in self._means)]),
-            span(
-                f"Means from {self._source}." if self._means else "No class means without labels."
-            ),
+            paragraph(f"Means from {self._source}." if self._means else "No labels, so no means."),
             paragraph(opened.no_constants and f"No optical constants. {opened.no_constants}"),
         )
 

@@ -35,7 +35,7 @@ class ScanCard:
         )
         self._band.update(title="Band, THz", format="0.00", visible=False)
         self._time.visible = False
-        self._key = Text(**growing(), sizing_mode=None)
+        self._key = Text(sizing_mode=None)
         fit = Button(label="Fit", margin=0)
         fit.on_click(self.canvas.fit)
         self.top = line(self._kind, fit)
