@@ -88,15 +88,15 @@ def _low(frequency_thz: FloatArray, values: FloatArray) -> Curve:
 def _median(constants: list["OpticalConstants"], name: str) -> Curve:
     """NaN at the frequencies where most of the pulses' values rest on noise."""
     frequency = constants[0].frequency_thz
-    values = np.ma.masked_invalid(
+    values = np.array(
         [
             np.interp(frequency, each.frequency_thz, row, left=np.nan, right=np.nan)
             for each in constants
             for row in np.where(each.reliable, getattr(each, name), np.nan)
         ]
     )
-    median = np.ma.median(values, axis=0).filled(np.nan)
-    return Curve(frequency, np.where(2 * values.count(axis=0) > len(values), median, np.nan))
+    known = np.isfinite(values).mean(axis=0) > 0.5
+    return Curve(frequency, np.where(known, np.nanmedian(np.where(known, values, 0), 0), np.nan))
 
 
 def _mean_wsst(pulses: FloatArray, step_ps: float) -> FloatArray | None:

@@ -18,16 +18,24 @@ from bokeh.models import (
     Text,
     WheelZoomTool,
 )
-from numpy.typing import NDArray
 
 from ..core.arrays import FloatArray
-from ..report.colours import INK, STATUS_COLOURS
-from ..report.layers import ClassLayer, Layer
+from ..report.colours import INK
+from .pictures import IMAGE_COLUMNS, Picture, image_data
 
 Point = tuple[float, float]
-#: A layer, or a photograph as (rows, columns, 3).
-Picture = Layer | NDArray[np.uint8]
 
+_SCALE_BAR = {
+    "location": "bottom_left",
+    "bar_length": 0.12,
+    "margin": 4,
+    "padding": 3,
+    "label_standoff": 1,
+    "title_standoff": 0,
+    "label_text_font_size": "10px",
+    "border_line_color": None,
+    "background_fill_alpha": 0.75,
+}
 _MARK = "#00c8ff"
 _REACH = 0.025  # of the view's width: how near to a point a click must come
 
@@ -44,7 +52,7 @@ class Canvas:
     def __init__(self, name: str, follows: "Canvas | None" = None) -> None:
         self._pan = PanTool()
         zoom = WheelZoomTool(maintain_focus=False)
-        self.plot = Plot(
+        self.plot: Plot = Plot(
             name=name,
             x_range=follows.plot.x_range if follows else Range1d(0, 1),
             y_range=follows.plot.y_range if follows else Range1d(1, 0),
@@ -61,39 +69,32 @@ class Canvas:
         self.plot.toolbar.update(active_scroll=zoom, active_drag=self._pan)
         self._box: BoxSelectTool | None = None
         self._unit, self._size, self._origin = np.ones(2), np.ones(2), np.zeros(2)
-        images = {"image": "image", "x": "x", "y": "y", "dw": "dw", "dh": "dh"}
+        self._add_renderers()
+        self._on_click: list[Callable[[Point], None]] = []
+        self._on_double_click: list[Callable[[], None]] = []
+        self._last_click: Point | None = None
+        for event in (Tap, DoubleTap):  # now, since a plot that is on show hears of no new events
+            self.plot.on_event(event, self._clicked)
+
+    def _add_renderers(self) -> None:
+        images = {name: name for name in IMAGE_COLUMNS}
         self.over = ImageRGBA(**images)
-        self._under_source, self._over_source = (
-            self._add(glyph, *images) for glyph in (ImageRGBA(**images), self.over)
-        )
-        areas = {"xs": "xs", "ys": "ys", "fill_color": "colour", "line_color": "colour"}
-        self._areas = self._add(
-            Patches(**areas, fill_alpha=0.3, line_width=2), "xs", "ys", "colour"
-        )
-        ring = Scatter(x="x", y="y", size="size", fill_color=_MARK, line_color=INK, line_width=1.5)
-        self._marks = self._add(ring, "x", "y", "size", "text")
+        self._under_source = self._add(ImageRGBA(**images), *images)
+        self._over_source = self._add(self.over, *images)
+        area = Patches(xs="xs", ys="ys", fill_color="colour", line_color="colour")
+        area.update(fill_alpha=0.3, line_width=2)
+        self._areas = self._add(area, "xs", "ys", "colour")
+        disc = Scatter(x="x", y="y", size="size", fill_color=_MARK, line_color=INK, line_width=1.5)
+        self._marks = self._add(disc, "x", "y", "size", "text")
         number = Text(x="x", y="y", text="text", text_font_size="11px", text_color=INK)
         number.update(text_align="center", text_baseline="middle")
         self.plot.add_glyph(self._marks, number)
         self._cursor = ColumnDataSource({"x": [], "y": []})
         for colour, width in ((INK, 4), ("#ffffff", 2)):
-            circle = Scatter(x="x", y="y", size=13, fill_color=None)
-            circle.update(line_color=colour, line_width=width)
-            self.plot.add_glyph(self._cursor, circle, level="overlay")
-        self._scale = ScaleBar(
-            range=self.plot.x_range,
-            unit="mm",
-            location="bottom_left",
-            bar_length=0.12,
-            margin=4,
-            padding=3,
-            label_standoff=1,
-            title_standoff=0,
-            border_line_color=None,
-            background_fill_alpha=0.75,
-            label_text_font_size="10px",
-            visible=False,
-        )
+            ring = Scatter(x="x", y="y", size=13, fill_color=None)
+            ring.update(line_color=colour, line_width=width)
+            self.plot.add_glyph(self._cursor, ring, level="overlay")
+        self._scale = ScaleBar(range=self.plot.x_range, unit="mm", visible=False, **_SCALE_BAR)
         self.plot.add_layout(self._scale)
 
     def frame(self, size: Point, pixel_mm: Point | None = None, origin: Point = (0.0, 0.0)) -> None:
@@ -154,19 +155,8 @@ class Canvas:
         self, act: Callable[[Point], None], double: Callable[[], None] | None = None
     ) -> None:
         """Call `act` for a click, and `double` for the second half of a double click."""
-        last: Point | None = None
-
-        def clicked(event: Any) -> None:
-            nonlocal last
-            before, last = last, self._point(event.x, event.y)
-            # Bokeh takes any two quick clicks for a double one, however far apart.
-            if not (isinstance(event, DoubleTap) and before and self.touches(before, last)):
-                act(last)
-            elif double:
-                double()
-
-        self.plot.on_event(Tap, clicked)
-        self.plot.on_event(DoubleTap, clicked)
+        self._on_click.append(act)
+        self._on_double_click += [double] if double else []
 
     def on_box(self, act: Callable[[Point, Point], None]) -> None:
         """Call `act` with two corners of each box that is dragged while `drag_boxes` is on."""
@@ -183,6 +173,17 @@ class Canvas:
         """Whether dragging draws a box or pans."""
         self.plot.toolbar.active_drag = self._box if on else self._pan
 
+    def _clicked(self, event: Any) -> None:
+        before, point = self._last_click, self._point(event.x, event.y)
+        self._last_click = point
+        # Bokeh takes any two quick clicks for a double one, however far apart.
+        if isinstance(event, DoubleTap) and before and self.touches(before, point):
+            for double in self._on_double_click:
+                double()
+        else:
+            for act in self._on_click:
+                act(point)
+
     def _point(self, x: float, y: float) -> Point:
         return float(x / self._unit[0]), float(y / self._unit[1])
 
@@ -193,30 +194,4 @@ class Canvas:
 
     def _image(self, picture: Picture | None, box: Sequence[float] | None) -> dict[str, Any]:
         place = np.tile(self._unit, 2) * (np.r_[self._origin, self._size] if box is None else box)
-        columns = dict(zip(("x", "y", "dw", "dh"), place.tolist(), strict=True))
-        if picture is None:
-            return {name: [] for name in ("image", *columns)}
-        return {name: [value] for name, value in {"image": rgba(picture), **columns}.items()}
-
-
-def rgba(picture: Picture) -> NDArray[np.uint32]:
-    """A picture as Bokeh takes it: red, green, blue and opacity, in one number a pixel."""
-    if isinstance(picture, np.ndarray):
-        channels = np.dstack([picture, np.full(picture.shape[:2], 255, np.uint8)])
-    elif isinstance(picture, ClassLayer):
-        palette = _channels([colour for _, colour in picture.key])
-        palette[[name == "unlabelled" for name, _ in picture.key], 3] = 0
-        channels = palette[picture.codes]
-    else:
-        stops = _channels(picture.ramp)
-        places = np.linspace(0, len(stops) - 1, 255)
-        ramp = np.array([np.interp(places, np.arange(len(stops)), part) for part in stops.T]).T
-        palette = np.r_[ramp.round().astype(np.uint8), _channels([STATUS_COLOURS["invalid"]])]
-        finite = np.isfinite(picture.values)
-        steps = np.interp(np.where(finite, picture.values, 0), picture.span, (0, 254))
-        channels = palette[np.where(finite, steps.round().astype(int), 255)]
-    return np.ascontiguousarray(channels).view(np.uint32)[..., 0]
-
-
-def _channels(colours: Sequence[str]) -> NDArray[np.uint8]:
-    return np.array([[*bytes.fromhex(colour[1:]), 255] for colour in colours], np.uint8)
+        return image_data(picture, place.tolist())

@@ -23,8 +23,8 @@ from bokeh.models import (
 from ..core import BACKGROUND
 from ..report.colours import INK, MUTED, RULE
 from ..report.layers import ValueLayer
-from .canvas import rgba
 from .markup import line
+from .pictures import IMAGE_COLUMNS, image_data
 
 if TYPE_CHECKING:
     from ..features.portraits import Portrait
@@ -60,7 +60,7 @@ class Charts:
         self._images = [ColumnDataSource(_image(None)) for _ in range(2)]
         for name, source in zip(("WSST", "Mean WSST"), self._images, strict=True):
             plots[name] = _plot(name, f"{name}, THz", "ps", padding=0)
-            plots[name].add_glyph(source, ImageRGBA(image="image", x="x", y="y", dw="dw", dh="dh"))
+            plots[name].add_glyph(source, ImageRGBA(**{column: column for column in IMAGE_COLUMNS}))
         self._class = Select(css_classes=["mean"], margin=0, sizing_mode="stretch_width")
         self._class.styles = {"grid-column": "2", "padding": "0 8px 0 36px", "min-width": "0"}
         self._class.on_change("value", lambda attr, old, new: self._show_wsst())
@@ -138,7 +138,7 @@ def _draw(sources: dict[str, ColumnDataSource], portraits: list[tuple["Portrait"
 
 def _image(portrait: "Portrait | None", top: float = 1.0) -> dict[str, Any]:
     if portrait is None or portrait.wsst is None:
-        return {name: [] for name in ("image", "x", "y", "dw", "dh")}
+        return image_data(None)
     (first, last), (low, high) = portrait.curves["pulse"].x[[0, -1]], portrait.wsst_band_thz
-    image = rgba(ValueLayer("WSST", portrait.wsst, (0.0, top or 1.0)))
-    return {"image": [image], "x": [first], "y": [low], "dw": [last - first], "dh": [high - low]}
+    layer = ValueLayer("WSST", portrait.wsst, (0.0, top or 1.0))
+    return image_data(layer, (first, low, last - first, high - low))

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from bokeh.models import Select, Slider
 
 from ..report.layers import Layer
-from .canvas import Canvas, Picture
+from .canvas import Canvas
 from .markup import Text, growing, layer_key, line, paragraph, stack
+from .pictures import Picture
 
 
 class LayerPicker:

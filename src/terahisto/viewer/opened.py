@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..features.portraits import Pulses
     from ..physics.constants import OpticalConstants
 
-_HELD_BYTES = 2**29  # a scan up to this size is held in memory, for quick time slices
+_HELD_VALUES = 2**27  # a scan up to this size is held in memory, for quick time slices
 _MOST_SOLVED = 500_000  # pulses, whose constants take about a kilobyte each
 _PER_PULSE = ("index", "absorption_per_cm", "valid", "reliable")
 _EXAMPLES = 64
@@ -34,7 +34,7 @@ class Opened:
 
     def __init__(self, study: Study, row: Row) -> None:
         measurement = study.load(row)
-        if prod(measurement.pulses.shape) * measurement.pulses.dtype.itemsize <= _HELD_BYTES:
+        if prod(measurement.pulses.shape) <= _HELD_VALUES:
             measurement = replace(measurement, pulses=np.asarray(measurement.pulses))
         self.measurement, self.survey = measurement, survey(measurement)
         self.no_constants = ""

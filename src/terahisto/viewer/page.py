@@ -45,7 +45,7 @@ class Page:
         workspace.find_drawn()
         page = cls(Tab(workspace, document))
         document.title = f"{workspace.study.path.name} · terahisto"
-        document.template = _TEMPLATE
+        document.template = _TEMPLATE  # type: ignore[assignment]
         document.add_root(page.element)
         document.on_event(DocumentReady, page._add_pulse_card)
         try:

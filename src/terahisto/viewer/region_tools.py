@@ -62,7 +62,7 @@ class RegionTools:
 
     @property
     def inspecting(self) -> bool:
-        return self._tool.active == _INSPECT
+        return bool(self._tool.active == _INSPECT)
 
     @property
     def _shape(self) -> tuple[int, ...]:

@@ -12,13 +12,14 @@ from ..core.wording import counted
 from ..io.annotations import read_annotation
 from ..io.label_images import LabelMap, Legend
 from ..io.landmarks import read_landmarks, write_landmarks
-from ..report.layers import PATHOLOGY, ValueLayer
+from ..report.layers import PATHOLOGY, Layer, ValueLayer
 from ..study import Row
 from ..study.slides import Slide, morph_slide, read_transform, replay_slide
-from .canvas import Canvas, Picture, Point
+from .canvas import Canvas, Point
 from .edits import Edits
 from .layer_picker import LayerPicker
 from .markup import Text, card, growing, heading, layer_key, line, paragraph, span
+from .pictures import Picture
 from .scan_card import ScanCard
 from .tab import Tab
 
@@ -170,7 +171,7 @@ class SlideView:
         self._morph, slide, tab = morph, morph.slide, self._tab
         sure = np.where(slide.doubtful, "", slide.labels)
         error_px = np.where(slide.codes > 0, slide.error_px, np.nan)
-        layers = [
+        layers: list[Layer] = [
             tab.class_layer(PATHOLOGY, slide.labels),
             tab.class_layer("Sure enough to train on", sure),
             ValueLayer("Registration error, pixels", error_px),

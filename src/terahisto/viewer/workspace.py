@@ -101,7 +101,8 @@ class Workspace:
     @cached_property
     def examples(self) -> dict[str, list["Pulses"]]:
         """Pulses of each class, from a few of the files of points that the table labels."""
-        labelled, examples = defaultdict(list), defaultdict(list)
+        labelled = defaultdict(list)
+        examples: dict[str, list[Pulses]] = defaultdict(list)
         for row in self.study.rows:
             if row.label:
                 labelled[row.label].append(row)
