@@ -10,6 +10,7 @@ from . import report as report
 from . import scoring as scoring
 from . import simulate as simulate
 from . import study as study
+from . import viewer as viewer
 from .core import Geometry as Geometry
 from .core import InputError as InputError
 from .core import Measurement as Measurement

@@ -19,7 +19,7 @@ def test_a_coarser_grid_does_not_alias():
 
 def test_times_outside_the_record_are_zero():
     moved = resample(np.ones(512), TIME_PS, TIME_PS + 20)
-    assert (moved[TIME_PS + 20 > TIME_PS[-1] + 0.05] == 0).all()
+    assert (moved[113:] == 0).all()
     np.testing.assert_allclose(moved[:100], 1)
 
 

@@ -1,20 +1,23 @@
 """How unlike the training data a row is."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 
+_MOST_AXES = 12
 _ROWS_PER_AXIS = 4
 _MOST_ROWS = 4000  # to find the axes from
 _POOLED_ROWS = 20  # a group's own covariance counts as much as the pooled one at this size
 
 
 @dataclass(frozen=True)
-class Novelty:
-    """Gaussians on the main axes of the leading columns, and the spread that those axes leave."""
+class Gaussians:
+    """Gaussians on the main axes of some columns, and the spread that those axes leave."""
 
+    columns: IntArray
     centre: FloatArray
     scale: FloatArray
     axes: FloatArray
@@ -23,12 +26,13 @@ class Novelty:
     whiteners: FloatArray
 
     @classmethod
-    def of(cls, rows: FloatArray, groups: IntArray, most_axes: int = 16) -> "Novelty":
+    def of(cls, rows: FloatArray, groups: IntArray, columns: IntArray) -> "Gaussians":
         """One Gaussian for each group of rows."""
+        rows = rows[:, columns]
         centre, spread = rows.mean(axis=0, dtype=float), rows.std(axis=0, dtype=float)
         scale = np.maximum(spread, 1e-3 * np.median(spread) + 1e-30)
         standard = (rows - centre) / scale
-        count = max(1, min(most_axes, rows.shape[1], len(rows) // _ROWS_PER_AXIS))
+        count = max(1, min(_MOST_AXES, rows.shape[1], len(rows) // _ROWS_PER_AXIS))
         axes = _main_axes(standard[:: len(rows) // _MOST_ROWS + 1], count)
         reduced = standard @ axes
         leftover = float(np.mean(np.sum(standard**2, axis=1) - np.sum(reduced**2, axis=1)))
@@ -41,11 +45,11 @@ class Novelty:
             for scatter, member in zip(scatters, members, strict=True)
         ]
         whiteners = np.linalg.inv(np.linalg.cholesky(covariances)).transpose(0, 2, 1)
-        return cls(centre, scale, axes, max(leftover, 1e-6), means, whiteners)
+        return cls(columns, centre, scale, axes, max(leftover, 1e-6), means, whiteners)
 
     def strangeness(self, rows: FloatArray) -> FloatArray:
         """The distance to the nearest Gaussian; about 1 for a typical row."""
-        standard = (rows[:, : len(self.centre)] - self.centre) / self.scale
+        standard = (rows[:, self.columns] - self.centre) / self.scale
         reduced = standard @ self.axes
         beyond = np.einsum("ij,ij->i", standard, standard) - np.einsum("ij,ij->i", reduced, reduced)
         nearest = np.full(len(rows), np.inf)
@@ -55,6 +59,27 @@ class Novelty:
         return np.asarray(
             np.sqrt(np.maximum(nearest / reduced.shape[1], beyond / self.leftover / 2))
         )
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """One or more looks at a row, each with a weight. The strangest counts."""
+
+    looks: list[Gaussians]
+    weights: list[float]
+
+    @classmethod
+    def of(cls, rows: FloatArray, groups: IntArray) -> "Novelty":
+        """One look at these leading columns."""
+        return cls([Gaussians.of(rows, groups, np.arange(rows.shape[1]))], [1.0])
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Novelty":
+        return cls([Gaussians(**look) for look in state["looks"]], state["weights"])
+
+    def strangeness(self, rows: FloatArray) -> FloatArray:
+        each = np.column_stack([look.strangeness(rows) for look in self.looks])
+        return np.asarray((each * self.weights).max(axis=1))
 
 
 def _main_axes(standard: FloatArray, count: int) -> FloatArray:

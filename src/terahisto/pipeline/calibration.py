@@ -9,6 +9,7 @@ from ..core.arrays import FloatArray, IntArray
 from ..models.probability import best_power, brier, logarithm, softmax
 
 _MIXING_SHARES = (0.0, 0.5, 1.0)
+_AS_GOOD = 1.02  # the least mixing whose loss is within this factor of the best is taken
 _MIXING_STEPS = 15
 
 
@@ -33,7 +34,8 @@ class Calibration:
             after = share * mixing + (1 - share) * unmixed
             power = best_power(scores, codes, partial(_mixed_brier, after))
             candidates.append(cls(power, after))
-        return min(candidates, key=lambda candidate: brier(candidate.apply(probabilities), codes))
+        losses = np.array([brier(each.apply(probabilities), codes) for each in candidates])
+        return candidates[np.argmax(losses <= _AS_GOOD * losses.min())]
 
     def apply(self, probabilities: FloatArray) -> FloatArray:
         return np.asarray(softmax(self.power * logarithm(probabilities)) @ self.mixing)

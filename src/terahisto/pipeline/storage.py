@@ -75,7 +75,9 @@ def _model_from(contents: dict[str, Any], file: Path) -> Model:
         "curve": decision["curve"] and SensitivityCurve(**decision["curve"]),
     }
     return Model(
-        Scorer(chosen, *chosen.from_state(contents["state"]), Novelty(**contents["novelty"])),
+        Scorer(
+            chosen, *chosen.from_state(contents["state"]), Novelty.from_state(contents["novelty"])
+        ),
         Decision(**decision | parts),
         Domain(**contents["domain"]),
         **{name: contents[name] for name in _PLAIN_FIELDS},

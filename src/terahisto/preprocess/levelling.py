@@ -6,18 +6,17 @@ from math import ceil, prod, sqrt
 import numpy as np
 from scipy import ndimage
 
-from ..core import Measurement, gate
+from ..core import Measurement
 from ..core.arrays import BoolArray, ComplexArray, FloatArray
 from ..core.echoes import Echoes, window_echoes
 from ..core.empty_window import EmptyWindow, delayed, find_empty_window, match
-from ..core.examples import example_pulses
 from ..core.surfaces import smooth_surface
+from .arrival import outer_ringing
 from .bands import Bands
-from .quality import Survey, survey_pulses
+from .quality import Survey
 from .standard import Standard
 
 _MOST_PIXELS = 16_000  # that the first pass looks at
-_ECHO_LEAD_PS = 1.5
 _SEARCH_BANDS = Bands(before_ps=3.0, after_ps=6.0, low_thz=0.2, top_thz=2.0, count=2)
 _MOST_AIR_DELAY_PS = 0.3
 
@@ -97,7 +96,7 @@ def levelled_bands(
         )
         delay_ps, gain = _own_tilt(first, template, bands), np.ones(first.valid.shape)
     delay_ps, gain = first.enlarged(delay_ps, scan.shape), first.enlarged(gain, scan.shape)
-    inner = _inner_echo(scan, first, template, bands)
+    ringing = _ringing(scan, first, template, bands)
     ratio = np.zeros((*scan.shape, bands.count), np.complex64)
     for tile in scan.tiles():
         valid = found.valid[tile]
@@ -108,26 +107,27 @@ def levelled_bands(
             spectra = bands.spectra(pulses, scan.time_ps, first.echo_ps)
         spectra = delayed(spectra, bands.frequency_thz, -delay_ps[tile][valid])
         spectra /= gain[tile][valid, None].astype(np.float32)
-        ratio[tile][valid] = bands.ratio(spectra - (template - inner), inner)
+        ratio[tile][valid] = bands.ratio(spectra - ringing, template - ringing)
     return ratio, first.window is not None
 
 
-def _inner_echo(
+def _ringing(
     scan: Measurement, first: FirstPass, template: ComplexArray, bands: Bands
 ) -> ComplexArray:
-    """The template without the ringing that a window's outer echo leaves in it.
-
-    The bare inner echo is a copy of the outer one, but for a factor that is smooth in frequency.
-    """
+    """The part of the template that is the outer echo's ringing, which no sample changes."""
     if first.echoes is None:
-        return template
-    time_ps, frequency_thz = scan.time_ps, bands.frequency_thz
-    pulses = example_pulses(scan) * gate(time_ps, -np.inf, first.echoes.inner_ps - _ECHO_LEAD_PS)
-    outer = bands.spectra(pulses, time_ps, survey_pulses(pulses, time_ps).arrival_ps).mean(axis=0)
-    fit = match(template[None], outer, frequency_thz, either_sign=True)
-    outer = delayed(outer, frequency_thz, fit.delay_ps[0])
-    copies = outer[:, None] * np.vander(frequency_thz, 3)
-    return np.asarray(copies @ np.linalg.lstsq(copies, template)[0])
+        return np.zeros_like(template)
+    if first.window is not None:
+        row, column = first.stride * np.argwhere(first.window.mask)[first.window.mask.sum() // 2]
+        bare, time_ps = np.asarray(scan.pulses[row, column]), scan.time_ps
+    elif scan.reference is not None:
+        (bare,), time_ps = scan.references()
+    else:
+        return np.zeros_like(template)
+    pair = np.vstack([bare, outer_ringing(bare, time_ps, first.echoes)])
+    whole, ringing = bands.spectra(pair, time_ps, first.echo_ps)
+    fit = match(template[None], whole, bands.frequency_thz)
+    return np.asarray(fit.gain[0] * delayed(ringing, bands.frequency_thz, fit.delay_ps[0]))
 
 
 def _own_tilt(first: FirstPass, template: ComplexArray, bands: Bands) -> FloatArray:

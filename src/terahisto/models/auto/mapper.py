@@ -9,7 +9,7 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.empty_window import delayed, match
 from ...features.context import Context, ContextRows
 from ..base import Samples, State
-from ..novelty import Novelty
+from ..novelty import Gaussians, Novelty
 from .borders import border_pixels
 from .network import Network
 
@@ -17,7 +17,7 @@ _BORDER_PIXELS = (4_000, 30_000)
 _STEPS = (400, 1_200)
 _ROWS_PER_STEP = 20
 _FAINT_VARIANCE = 0.01  # of the mean; directions below it are not whitened in full
-_NOVELTY_AXES = 12
+_WIDEST_WEIGHT = 0.5  # or a bubble would make its whole neighbourhood unknown
 # What a scan without empty window may keep of tilt and drift.
 _UNLEVELLED_SHARE = 0.2
 _UNLEVELLED_DELAY_PS = 0.02
@@ -62,10 +62,17 @@ class Mapper:
 
 
 def map_novelty(samples: Samples, source: ContextRows) -> Novelty:
-    """Fitted to made-up pixels alone, which hold borders but no bubbles."""
+    """Fitted to made-up pixels alone, which hold borders but no bubbles.
+
+    The pixel and its nearest neighbours show artefacts. Its widest neighbourhood has almost no
+    noise, and so shows the faint errors of a foreign set-up.
+    """
     inputs, codes = _made_up(samples, source, 3 * _BORDER_PIXELS[0], seed=0)
-    own_and_nearest = inputs[:, : 1 + 4 * source.bands.count]
-    return Novelty.of(own_and_nearest, 2 * codes + inputs[:, 0].astype(int), _NOVELTY_AXES)
+    groups = 2 * codes + inputs[:, 0].astype(int)
+    own, nearest, *_, widest = np.arange(1, inputs.shape[1]).reshape(-1, 2 * source.bands.count)
+    views = (np.r_[0, own, nearest], np.r_[0, widest])
+    looks = [Gaussians.of(inputs, groups, columns) for columns in views]
+    return Novelty(looks, [1.0, _WIDEST_WEIGHT])
 
 
 def _made_up(
