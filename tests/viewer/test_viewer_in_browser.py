@@ -124,6 +124,11 @@ def test_open_inspect_draw_save_train_and_reload(tab, table, scan):
         user.press("→")
         user.sees("not this one")
         expect(tab.page.get_by_text("Not validated")).to_have_count(0)
+        user.press("←")
+        user.sees("2 regions:")
+        tab.page.get_by_role("checkbox").check()
+        user.press("Train")
+        user.sees("No other patient has labels")
 
 
 def test_each_picture_shows_its_quantity_the_right_way_up(tab, table, scan, tmp_path):
@@ -252,6 +257,7 @@ def test_points_show_beside_the_means_of_the_study_with_a_given_model(tab, tmp_p
     study = th.read_study(table)
     with viewing(tab, table, tmp_path / "lab.model") as (user, _):
         user.sees("Not validated if this patient")
+        user.sees(f"This file: {study.rows[0].label}")
         user.wait_filled("absorption", MEANS)
         assert len(user.data("pulse", MEANS, "ys")) == len({row.label for row in study.rows})
         tab.page.locator(".point select").select_option(index=1)

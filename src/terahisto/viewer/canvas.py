@@ -102,6 +102,7 @@ class Canvas:
         self._unit = np.array(pixel_mm[::-1] if pixel_mm else (1.0, 1.0))
         self._size, self._origin = np.array(size, float), np.array(origin)
         self._scale.visible = pixel_mm is not None
+        self._cursor.data = {"x": [], "y": []}
         self.show(None)
         self.show_over(None)
         self.outline([])

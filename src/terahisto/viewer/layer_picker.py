@@ -32,7 +32,9 @@ class LayerPicker:
         self._layers = layers
         shown = next((name for name in (first, self._choice.value, *layers) if name in layers), "")
         unchanged = shown == self._choice.value
-        self._choice.update(options=list(layers), value=shown, disabled=not layers)
+        self._choice.update(
+            options=list(layers) or [("", "No map yet")], value=shown, disabled=not layers
+        )
         if unchanged:
             self._show()
 

@@ -118,7 +118,7 @@ class Page:
         simulated = span("Simulated" if measurement.simulated else "", "simulated")
         self._facts.show(simulated, span(" · ".join(facts)))
         self._body.visible, self._scan_card.visible = True, measurement.is_scan
-        self._pulse_card.styles = {} if measurement.is_scan else {"flex-grow": "20"}
+        self._pulse_card.styles = {"flex-grow": "1.3" if measurement.is_scan else "20"}
         self._view.visible = bool(tab.row.slide) and measurement.is_scan
         tab.tell("opened")
         if self._view.visible:
