@@ -22,6 +22,7 @@ _REACH_PX = 3.0  # the mean distance of a made-up pixel from its border
 _SPOT_ERROR = 0.15
 _SHARPEST_PX = 0.2
 _JUNCTION_SHARE = 0.5
+_WIDE_SHARE = 0.08  # lie amid more of one tissue than any training specimen may have had
 _EVEN_SHARE = 0.9  # the most uneven pixels of each tissue may be bubbles, and are not mixed
 _NOISIER_SHARE = 0.3
 _MOST_NOISE = 2.0  # times that of the training scans
@@ -41,9 +42,11 @@ def border_pixels(
     first = rng.integers(len(pools), size=count)
     owner = _draw(pools, first, rng)
     mixed = spectra[owner][:, smooth]
+    wide = rng.random(count) < _WIDE_SHARE
+    mixed[wide] = mixed[wide, :1]
     for share in (_JUNCTION_SHARE, 1.0):
         other = _draw(pools, (first + rng.integers(1, len(pools), count)) % len(pools), rng)
-        disc, laid = rng.integers(_SHAPES, size=count), rng.random(count) < share
+        disc, laid = rng.integers(_SHAPES, size=count), (rng.random(count) < share) & ~wide
         mixed += coverage[disc] * laid[:, None, None] * (spectra[other][:, smooth] - mixed)
         owner = np.where(covered[disc] & laid, other, owner)
     codes = samples.codes[owner]

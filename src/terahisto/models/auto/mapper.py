@@ -17,6 +17,8 @@ _BORDER_PIXELS = (4_000, 30_000)
 _STEPS = (400, 1_200)
 _ROWS_PER_STEP = 20
 _FAINT_VARIANCE = 0.01  # of the mean; directions below it are not whitened in full
+_CLEANINGS = 2
+_ARTEFACT = 1.5  # times the median strangeness
 _WIDEST_WEIGHT = 0.5  # or a bubble would make its whole neighbourhood unknown
 # What a scan without empty window may keep of tilt and drift.
 _UNLEVELLED_SHARE = 0.2
@@ -62,12 +64,21 @@ class Mapper:
 
 
 def map_novelty(samples: Samples, source: ContextRows) -> Novelty:
-    """Fitted to made-up pixels alone, which hold borders but no bubbles.
+    """Fitted to made-up pixels alone, mixed from pixels that are cleared of artefacts first."""
+    for _ in range(_CLEANINGS):
+        strangeness = _novelty(samples, source).strangeness(samples.rows)
+        limit = _ARTEFACT * np.median(strangeness)
+        cleaned = samples.subset(strangeness <= max(limit, np.quantile(strangeness, 0.95)))
+        samples = cleaned if cleaned.classes == samples.classes else samples
+    return _novelty(samples, source)
 
-    The pixel and its nearest neighbours show artefacts. Its widest neighbourhood has almost no
-    noise, and so shows the faint errors of a foreign set-up.
+
+def _novelty(samples: Samples, source: ContextRows) -> Novelty:
+    """The pixel and its nearest neighbours show artefacts.
+
+    Its widest neighbourhood has almost no noise, and so shows the faint errors of a foreign set-up.
     """
-    inputs, codes = _made_up(samples, source, 3 * _BORDER_PIXELS[0], seed=0)
+    inputs, codes = _made_up(samples, source, 2 * _BORDER_PIXELS[0], seed=0)
     groups = 2 * codes + inputs[:, 0].astype(int)
     own, nearest, *_, widest = np.arange(1, inputs.shape[1]).reshape(-1, 2 * source.bands.count)
     views = (np.r_[0, own, nearest], np.r_[0, widest])

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from terahisto.models.novelty import Novelty
+from terahisto.pipeline.calibration import Calibration
+from terahisto.pipeline.operating_point import SensitivityCurve
+from terahisto.pipeline.refinement import refine
+
+
+def true_probabilities(rng, count=20_000):
+    probabilities = softmax(2 * rng.normal(size=(count, 3)), axis=1)
+    return probabilities, (probabilities.cumsum(axis=1) < rng.random((count, 1))).sum(axis=1)
+
+
+@pytest.mark.parametrize("power", [0.5, 1, 4])
+def test_calibration_undoes_a_known_distortion(power):
+    truth, codes = true_probabilities(np.random.default_rng(0))
+    distorted = softmax(power * np.log(truth), axis=1)
+    assert np.abs(Calibration.of(distorted, codes).apply(distorted) - truth).mean() < 0.015
+
+
+def test_two_classes_that_cannot_be_told_apart_share_while_the_third_stays_sure():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(3, size=5000)
+    claimed = 0.997 * np.eye(3)[np.where(codes == 2, 2, rng.integers(2, size=5000))] + 0.001
+    calibrated = Calibration.of(claimed, codes).apply(claimed)
+    assert calibrated[codes < 2].max() < 0.6
+    assert calibrated[codes == 2, 2].min() > 0.98
+    np.testing.assert_array_equal(calibrated.argmax(axis=1), claimed.argmax(axis=1))
+
+
+@pytest.mark.parametrize("target", [0.9, 0.98])
+def test_the_chosen_sensitivity_holds_on_new_data(target):
+    rng = np.random.default_rng(0)
+    curve = SensitivityCurve.of(*true_probabilities(rng), cancer=np.array([1]))
+    probabilities, codes = true_probabilities(rng)
+    found = curve.apply(probabilities, target).argmax(axis=1)[codes == 1] == 1
+    assert found.mean() == pytest.approx(target, abs=0.012)
+
+
+@pytest.mark.parametrize("pixel_mm", [(0.05, 0.05), (0.2, 0.2), (0.5, 0.1)])
+def test_refinement_keeps_a_focus_one_millimetre_across(pixel_mm):
+    y, x = np.meshgrid(*(size * np.arange(-30, 31) for size in pixel_mm), indexing="ij")
+    focus = np.hypot(x, y) < 0.5
+    refined = refine(np.eye(2)[focus.astype(int)], np.ones_like(focus), pixel_mm)
+    assert refined.argmax(axis=-1)[focus].mean() > 0.8
+
+
+def test_strangeness_grows_inside_and_outside_the_main_axes():
+    rng = np.random.default_rng(0)
+    mixing = rng.normal(size=(3, 40))
+    train, new = (rng.normal(size=(500, 3)) @ mixing + rng.normal(0, 0.01, (500, 40)) for _ in "ab")
+    novelty = Novelty.of(train, np.zeros(500, int))
+    assert np.quantile(novelty.strangeness(new), 0.99) < 1.8
+    assert novelty.strangeness(new + 12 * mixing[0]).min() > 2
+    assert novelty.strangeness(new + rng.normal(0, 0.1, 40)).min() > 2
