@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+import terahisto as th
 from terahisto.models.novelty import Novelty
 from terahisto.pipeline.calibration import Calibration
+from terahisto.pipeline.decision import Decision
 from terahisto.pipeline.operating_point import SensitivityCurve
 from terahisto.pipeline.refinement import refine
+from terahisto.pipeline.scorer import Scores
 
 
 def true_probabilities(rng, count=20_000):
@@ -55,3 +58,20 @@ def test_strangeness_grows_inside_and_outside_the_main_axes():
     assert np.quantile(novelty.strangeness(new), 0.99) < 1.8
     assert novelty.strangeness(new + 12 * mixing[0]).min() > 2
     assert novelty.strangeness(new + rng.normal(0, 0.1, 40)).min() > 2
+
+
+@pytest.mark.parametrize(
+    ("classes", "seam"),
+    [
+        (("fat", "muscle", "cancer"), "ok"),
+        (("background", "cancer", "fat"), "ok"),
+        (("fat", "cancer", "muscle"), "uncertain"),
+        (("steel", "glass", "wood"), "uncertain"),
+    ],
+)
+def test_a_seam_is_no_contest_unless_cancer_is_in_question(classes, seam):
+    first = np.tile([1, 1, 1, 0.5, 0, 0, 0, 0.5, 0.4, 0.6, 0.5], (3, 1)).ravel()
+    scores = Scores(np.column_stack([first, 1 - first, 0 * first]), np.zeros(33), {})
+    scan = th.Measurement(np.ones((3, 11, 16)), np.arange(16.0))
+    status = Decision(classes, False, 2).decide(scan, np.ones((3, 11), bool), scores).status
+    assert list(status[1]) == ["ok"] * 3 + [seam] + ["ok"] * 3 + ["uncertain"] * 4

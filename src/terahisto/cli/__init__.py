@@ -1,5 +1,8 @@
 """The command line. Each command imports what it needs when it runs, so that help is quick."""
 
+import atexit
+import gc
+import os
 import sys
 
 import typer
@@ -35,6 +38,9 @@ for command in (
 
 def main() -> None:
     """Run a command. Bad input ends with its message and exit status 2."""
+    # Idle BLAS threads spin for 2**28 cycles by default, on cores that other work needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    atexit.register(gc.freeze)  # spares the exit a search of all the libraries for garbage
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -36,7 +36,8 @@ def train(
     options = parse_settings(settings)
     with showing_progress():
         table = read_study(study)
-        io.check_not_input(out, table.input_files)
+        weights = [Path(str(options["weights"]))] if "weights" in options else []
+        io.check_not_input(out, [*table.input_files, *weights])
         trained = pipeline.train(
             table, model, seed=seed, refine=refine, sensitivity=sensitivity, **options
         )
@@ -99,6 +100,7 @@ def predict(
             cancer=cancer or (),
             jobs=jobs,
             scheduler=scheduler,
+            protected=[model],
             **reading,
         )
     shown = batch.summaries if len(batch.summaries) <= _MOST_LINES else []

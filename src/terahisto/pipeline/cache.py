@@ -1,8 +1,8 @@
 """Work on a study's rows that folds and models share."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
+from math import prod
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,20 +14,23 @@ from ..preprocess import Survey, survey
 from ..study import Row, Study
 
 T = TypeVar("T")
-_WHOLE_BYTES = 2**29
+_WHOLE_BYTES = 2**28
+_SMALL_VALUES = 2**14
 
 
 class FeatureCache:
     """Remembers what depends on one row alone, so that nothing passes between patients.
 
     Rows of sampled training pulses are kept for good. Rows of whole measurements are kept up to
-    half a gigabyte, dropping the oldest.
+    256 MB. Work goes round the rows in turn, so the first to come stay until their featurizer
+    falls out of use.
     """
 
     def __init__(self) -> None:
         self._kept: dict[Hashable, Any] = {}
-        self._whole: OrderedDict[tuple[Featurizer, Row], FloatArray] = OrderedDict()
+        self._whole: dict[tuple[Featurizer, Row], FloatArray] = {}
         self._whole_bytes = 0
+        self._small: dict[Row, tuple[Measurement, Survey]] = {}
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """The result of `compute`, from the first time that `key` was asked for."""
@@ -38,10 +41,13 @@ class FeatureCache:
 
     def load(self, study: Study, row: Row) -> tuple[Measurement, Survey]:
         """A row's measurement and its survey."""
+        if row in self._small:
+            return self._small[row]
         measurement = study.load(row)
-        if measurement.is_scan:
-            return measurement, survey(measurement)
-        return measurement, self.remember(("survey", row), lambda: survey(measurement))
+        loaded = measurement, survey(measurement)
+        if prod(measurement.pulses.shape) <= _SMALL_VALUES:
+            self._small[row] = loaded
+        return loaded
 
     def chosen_rows(
         self, featurizer: Featurizer, study: Study, row: Row, chosen: BoolArray
@@ -64,7 +70,6 @@ class FeatureCache:
         """Rows for all valid pulses of a study's row, in batches."""
         key = (featurizer, row)
         if key in self._whole:
-            self._whole.move_to_end(key)
             yield self._whole[key]
             return
         batches, size = [], 0
@@ -73,8 +78,9 @@ class FeatureCache:
             if size <= _WHOLE_BYTES:
                 batches.append(batch)
             yield batch
-        if 0 < size <= _WHOLE_BYTES:
+        if self._whole_bytes + size > _WHOLE_BYTES:
+            self._whole = {old: rows for old, rows in self._whole.items() if old[0] == featurizer}
+            self._whole_bytes = sum(rows.nbytes for rows in self._whole.values())
+        if size and self._whole_bytes + size <= _WHOLE_BYTES:
             self._whole[key] = np.concatenate(batches)
             self._whole_bytes += size
-            while self._whole_bytes > _WHOLE_BYTES:
-                self._whole_bytes -= self._whole.popitem(last=False)[1].nbytes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ..core import BACKGROUND, ForeignError, Measurement, Prediction
+from ..core import BACKGROUND, ForeignError, Measurement, Prediction, cancer_classes
 from ..core.arrays import BoolArray, FloatArray
 from ..core.prediction import STATUSES
 from .calibration import Calibration
@@ -15,6 +15,8 @@ from .scorer import Scores
 
 #: A pulse whose likeliest class falls short of this is `uncertain`.
 SURE = 0.8
+_SEAM_PX = 5
+_RULED_OUT = 0.02
 _FOREIGN_SHARE = 0.95
 
 
@@ -42,7 +44,7 @@ class Decision:
             probabilities = refine(probabilities, valid, measurement.pixel_mm)
         if self.calibration is not None:
             probabilities[valid] = self.calibration.apply(probabilities[valid])
-        unsure = self._confidence(probabilities, valid) < SURE
+        unsure = self._unsure(probabilities)
         if self.curve is not None and self.sensitivity is not None:
             likeliest = probabilities.argmax(axis=-1)
             probabilities[valid] = self.curve.apply(probabilities[valid], self.sensitivity)
@@ -64,16 +66,23 @@ class Decision:
             notes=scores.notes,
         )
 
-    def _confidence(self, probabilities: FloatArray, valid: BoolArray) -> FloatArray:
-        """The top probability. A pixel on the outline is both window and tissue: no contest."""
-        confidence = probabilities.max(axis=-1)
-        if valid.ndim == 1 or BACKGROUND not in self.classes:
-            return np.asarray(confidence)
-        code = self.classes.index(BACKGROUND)
-        empty = probabilities.argmax(axis=-1) == code
-        near_empty, near_tissue = (ndimage.maximum_filter(valid & m, 3) for m in (empty, ~empty))
-        together = probabilities[..., code] + np.delete(probabilities, code, axis=-1).max(axis=-1)
-        return np.where(near_empty & near_tissue, together, confidence)
+    def _unsure(self, probabilities: FloatArray) -> BoolArray:
+        """Where classes compete.
+
+        A pixel on the seam between two sure regions is a mixture of them and no contest, unless
+        that leaves open whether its tissue is cancer.
+        """
+        sure = probabilities >= SURE
+        if probabilities.ndim == 2:
+            return np.asarray(~sure.any(axis=-1))
+        nearby = ndimage.maximum_filter(sure, _SEAM_PX, axes=(0, 1))
+        on_seam = (nearby.sum(axis=-1) > 1) & ((probabilities * nearby).sum(axis=-1) >= SURE)
+        cancer = np.isin(self.classes, cancer_classes(self.classes))
+        healthy = ~cancer & (np.array(self.classes) != BACKGROUND)
+        open_question = np.minimum(probabilities @ cancer, probabilities @ healthy) > _RULED_OUT
+        if not cancer.any():  # then any tissue may be the one that matters
+            open_question = np.count_nonzero(probabilities[..., healthy] > _RULED_OUT, axis=-1) > 1
+        return np.asarray(~sure.any(axis=-1) & ~(on_seam & ~open_question))
 
     def _enclosed_background(self, probabilities: FloatArray, valid: BoolArray) -> BoolArray:
         """Air with tissue all around it may be a bubble that hides more tissue."""

@@ -33,6 +33,7 @@ def predict_files(
     cancer: Sequence[str] = (),
     jobs: int | None = None,
     scheduler: str | None = None,
+    protected: Iterable[str | os.PathLike[str]] = (),
     **reading: Any,
 ) -> Batch:
     """Predict each file, and write the report, tables, margins and maps into `folder`.
@@ -43,6 +44,7 @@ def predict_files(
     margin_mm : an edge with cancer nearer than this is close
     cancer : the classes that mean cancer; by default, those whose names say so
     jobs, scheduler : as in `evaluate`
+    protected : further files that no output may replace, such as the model's
     **reading : keywords of `read`, for paths
     """
     check_positive("margin_mm", margin_mm)
@@ -57,6 +59,7 @@ def predict_files(
         if reading.get("reference"):
             reading["reference"] = Path(reading["reference"]).absolute()
             inputs.append(reading["reference"])
+    inputs += map(Path, protected)
     job = _Job(model, margin_mm, tuple(cancer), reading)
     summaries: list[str] = []
     failures: list[str] = []

@@ -14,9 +14,9 @@ from .discriminant import Discriminant, Recipe
 from .views import View, views_for
 
 _RECIPES = (
+    Recipe("quadratic", 0.01),  # the first also chooses each view's resolution
     Recipe("linear", 0.003),
     Recipe("linear", 0.1),
-    Recipe("quadratic", 0.01),
     Recipe("radial", 0.01),
 )
 _LEAST_PATIENTS = 3  # with fewer, an inner fold sees no difference between patients
@@ -113,16 +113,23 @@ def _best_trials(views: list[View], samples: Samples, seed: int) -> list[_Trial]
     folds = some.inner_folds(_FOLDS, seed)
     best = []
     for _, alike in groupby(views, attrgetter("kind")):
-        trials = [trial for view in alike for trial in _trials(view, some, folds)]
+        trials = [trial for view in alike for trial in _trials(view, _RECIPES[:1], some, folds)]
+        if trials:
+            trials += _trials(min(trials, key=attrgetter("loss")).view, _RECIPES[1:], some, folds)
         best += sorted(trials, key=attrgetter("loss"))[:_KEPT_PER_KIND]
     return best
 
 
-def _trials(view: View, samples: Samples, folds: list[tuple[IntArray, IntArray]]) -> list[_Trial]:
+def _trials(
+    view: View,
+    recipes: tuple[Recipe, ...],
+    samples: Samples,
+    folds: list[tuple[IntArray, IntArray]],
+) -> list[_Trial]:
     """The held-out loss of each recipe on this view, at the power that suits it best."""
     usable = np.flatnonzero(view.applies(samples.rows))
     features, codes = view.features(samples.rows[usable]), samples.codes[usable]
-    scores = np.full((len(_RECIPES), len(usable), len(samples.classes)), -np.inf)
+    scores = np.full((len(recipes), len(usable), len(samples.classes)), -np.inf)
     tested = np.zeros(len(usable), bool)
     for train, test in ((np.isin(usable, a), np.isin(usable, b)) for a, b in folds):
         present, train_codes = np.unique(codes[train], return_inverse=True)
@@ -130,13 +137,13 @@ def _trials(view: View, samples: Samples, folds: list[tuple[IntArray, IntArray]]
         if len(present) < 2 or not test.any():
             continue
         tested |= test
-        for recipe, held_out in zip(_RECIPES, scores, strict=True):
+        for recipe, held_out in zip(recipes, scores, strict=True):
             fitted = Discriminant.of(features[train], train_codes, recipe)
             held_out[np.ix_(test, present)] = fitted.scores(features[test])
     if not tested.any():
         return []
     trials = []
-    for recipe, held_out in zip(_RECIPES, scores[:, tested], strict=True):
+    for recipe, held_out in zip(recipes, scores[:, tested], strict=True):
         power = best_power(held_out, codes[tested])
         loss = log_loss(softmax(power * held_out), codes[tested])
         trials.append(_Trial(loss, power, view, recipe))

@@ -13,6 +13,7 @@ _POOLED_ROWS = 10  # a class's own covariance counts as much as the pooled one a
 _WILD = 2.0  # times the median distance from the class's mean
 _LEAST_SPREAD = 0.003  # within classes, as a share of a column's whole spread
 _DEGREES = 10  # of Student's t: with Gaussian tails, one odd patient would set the temperature
+_NO_EVIDENCE = 25.0  # standard deviations
 _FARTHEST = 1e4  # standard deviations; keeps wild rows finite
 
 
@@ -75,7 +76,10 @@ class Discriminant:
         white = (reduced[None] - self.means[:, None]) @ self.whiteners
         squared = np.sum(white**2, axis=-1).T
         exponent = (_DEGREES + white.shape[-1]) / 2
-        return np.asarray(self.offsets - exponent * np.log1p(squared / _DEGREES))
+        densities = self.offsets - exponent * np.log1p(squared / _DEGREES)
+        # Far from every class, being less far from one of them is no evidence.
+        floor = self.offsets.min() - exponent * np.log1p(_NO_EVIDENCE**2 / _DEGREES)
+        return np.asarray(np.logaddexp(densities, floor))
 
     def predict_proba(self, rows: FloatArray) -> FloatArray:
         return softmax(self.scores(rows))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ...core import Measurement
 from ...core.arrays import BoolArray, FloatArray
@@ -79,9 +80,11 @@ class Auto(Family[AutoFeaturizer, Blend | Mapper]):
         return AutoFeaturizer(TransferRows(bands, Standard.of(cohort, bands)))
 
     def fit(self, featurizer: AutoFeaturizer, samples: Samples, seed: int) -> Blend | Mapper:
-        if isinstance(featurizer.source, ContextRows):
-            return Mapper.of(samples, featurizer.source, seed)
-        return Blend.of(samples, seed)
+        # The products are so small that threads would mostly wait for one another.
+        with threadpool_limits(1, "blas"):
+            if isinstance(featurizer.source, ContextRows):
+                return Mapper.of(samples, featurizer.source, seed)
+            return Blend.of(samples, seed)
 
     def novelty(self, featurizer: AutoFeaturizer, samples: Samples) -> Novelty:
         if isinstance(featurizer.source, ContextRows):
