@@ -12,16 +12,21 @@ from terahisto.models import Samples
 QUICK = "amplitude-knn-euclidean"
 
 
-def evaluate_with(folder, **columns):
+def evaluate_with(folder, split=None, **columns):
     table = write_tones(folder, 6, LABELS[:2])
     read_table(table).assign(**columns).to_csv(table, index=False)
-    return th.evaluate(table, QUICK, folds=3, shuffled=False)
+    return th.evaluate(table, QUICK, shuffled=False, **split or {"folds": 3})
 
 
 def test_labels_that_follow_batch_and_thickness_are_named(tmp_path):
     found = evaluate_with(tmp_path, batch=["mon", "tue"] * 6, thickness_mm=[1, 2] * 6)
     assert found.controls["batch"].accuracy == found.controls["thickness"].accuracy == 1
     assert sum("confounded" in warning for warning in found.warnings) == 2
+
+
+def test_a_confounded_batch_is_found_with_one_test_patient_too(tmp_path):
+    found = evaluate_with(tmp_path, {"holdout": 0.1}, batch=["mon", "tue"] * 6)
+    assert len(found.truth.patients) == 1 and found.controls["batch"].accuracy == 1
 
 
 @pytest.mark.parametrize("batches", [np.arange(12) // 6, np.arange(12)])
@@ -70,6 +75,18 @@ def test_the_permutation_test_tells_real_labels_from_meaningless_ones(tmp_path):
     labels = np.random.default_rng(0).permuted(np.tile(LABELS, (6, 1)), axis=1)
     read_table(table).assign(label=labels.ravel()).to_csv(table, index=False)
     assert th.evaluate(table, QUICK, folds=2, permutations=19).best.permutation_p > 0.1
+
+
+def test_copies_do_not_pass_the_permutation_test(tmp_path):
+    random, rows = np.random.default_rng(0), []
+    for patient in range(40):
+        if patient % 2 == 0 or patient > 32:
+            pulse, label = random.normal(size=64) + 20 * np.eye(64)[25], "ab"[patient // 2 % 2]
+        np.savez(tmp_path / f"{patient}.npz", pulses=pulse[None], time_ps=0.1 * np.arange(64))
+        rows.append(f"{patient}.npz,{patient},{label}\n")
+    (tmp_path / "s.csv").write_text("".join(["file,patient,label\n", *rows]), encoding="utf-8")
+    found = th.evaluate(tmp_path / "s.csv", "amplitude-subspace-knn", folds=2, permutations=1)
+    assert found.best.permuted[0] < 0.7
 
 
 def test_permutations_keep_repeats_together():

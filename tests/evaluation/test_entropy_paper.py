@@ -151,6 +151,14 @@ def test_a_class_with_one_patient_is_explained(tmp_path):
     assert any("rare" in note for note in analyse(tmp_path, **QUICK).notes)
 
 
+def test_a_pulse_under_two_patients_stays_with_the_first(tmp_path):
+    path = write_tones(tmp_path, patients=5, count=1)
+    shutil.copy(tmp_path / "p0-0.npz", tmp_path / "p3-0.npz")
+    found = analyse(path, **QUICK)
+    assert len(found.training.codes) + len(found.test.codes) == 14
+    assert any("such as row 11" in note for note in found.notes)
+
+
 def test_scans_are_sampled_without_their_background(tmp_path):
     path = th.simulate.write_scans(tmp_path, patients=4, size=20, tissues=("cancer", "fat"))
     found = analyse(path, most_pulses=80, **QUICK)

@@ -111,9 +111,20 @@ def test_a_saved_model_is_scored_on_a_separate_study(tmp_path, noisy):
     right = [model.predict(study.load(row)).labels == row.label for row in study.rows]
     assert found.models["lab.model"].accuracy == np.mean(right)
     assert found.best.scores["pulses"].classes["fibrous"]["recall"].value == 0
+    assert any("lab.model does not know fibrous" in warning for warning in found.warnings)
     assert th.evaluate(noisy, model).best.accuracy == np.mean(right)
     with pytest.raises(th.InputError, match="scored as it is"):
         th.evaluate(noisy, [model, QUICK])
+
+
+def test_two_unlike_patients_are_too_few_to_tell(tmp_path):
+    table = write_tones(tmp_path, 2, count=20)
+    model = th.train(table, QUICK)
+    edit(table, lambda t: t.assign(label=["fat", *t.label[1:]]))
+    found = th.evaluate(table, model)
+    assert found.best.accuracy > 0.8 and found.controls["largest_class"].accuracy == 0.5
+    assert "too few patients to tell" in found.conclusion and "no better" not in found.conclusion
+    assert found.to_dict()["models"][QUICK]["beats_largest_class"] is None
 
 
 def test_a_class_of_one_patient_counts_as_errors_and_is_named(tmp_path):

@@ -126,6 +126,8 @@ def test_an_interrupted_call_redoes_only_what_is_missing(
     with caplog.at_level(logging.INFO, "terahisto"):
         assert_same(th.evaluate(table, MODELS, **settings), plain)
     assert len(calls) == 4 + 10 and "2 of 12" in caplog.text
+    th.evaluation.forget(str(tmp_path))
+    assert not tmp_path.exists()
 
 
 @pytest.mark.parametrize("change", ["nothing", "pulses", "table", "option", "seed", "version"])

@@ -43,10 +43,33 @@ def test_repeating_pulses_does_not_narrow_the_interval():
     assert tenfold.accuracy.low == pytest.approx(once.accuracy.low)
 
 
-def test_a_perfect_score_on_few_specimens_is_not_certain():
-    truth = np.arange(20) % 2
-    found = scoring.score(truth, np.eye(2)[truth], ("a", "b"), np.arange(20))
-    assert 0.75 < found.accuracy.low < 0.85 and found.accuracy.high == 1
+@pytest.mark.parametrize("repeats", [1, 100])
+def test_a_perfect_score_is_only_as_sure_as_its_patients(repeats):
+    patient = np.arange(20).repeat(repeats)
+    found = scoring.score(patient % 2, np.eye(2)[patient % 2], ("a", "b"), patient)
+    for estimate, count in ((found.accuracy, 20), (found.classes["a"]["recall"], 10)):
+        expected = stats.binomtest(count, count).proportion_ci(method="wilson")
+        assert (estimate.low, estimate.high) == pytest.approx(expected)
+
+
+def test_the_interval_of_balanced_accuracy_allows_for_a_rare_class():
+    random, truth, covered = np.random.default_rng(0), (np.arange(100) < 4).astype(int), []
+    for _ in range(60):
+        right = random.random(100) < np.where(truth, 0.7, 0.98)
+        called = np.eye(2)[np.where(right, truth, 1 - truth)]
+        found = scoring.score(truth, called, ("a", "b"), np.arange(100)).balanced_accuracy
+        covered.append(found.low <= 0.84 <= found.high)
+    assert np.mean(covered) >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("shares", "too_few"),
+    [([0.9], True), ([0.99, 0.79], True), ([0.45, 0.25], False), ([0.9, 0.8] * 2, False)],
+)
+def test_a_large_gap_that_is_not_clear_is_put_down_to_too_few_patients(shares, too_few):
+    patient, place = np.divmod(np.arange(100 * len(shares)), 100)
+    found = scoring.paired_difference(place < 100 * np.array(shares)[patient], place < 31, patient)
+    assert found.too_few_patients == too_few
 
 
 def test_auc_is_exact_and_undefined_metrics_are_null():

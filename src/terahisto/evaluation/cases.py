@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..core import BACKGROUND, Measurement, track
+from ..core import BACKGROUND, track
 from ..core.arrays import BoolArray, FloatArray, IntArray, TextArray
 from ..features import band_power
 from ..pipeline import FeatureCache
 from ..study import Row, Study
+from .copies import fingerprints
 
 if TYPE_CHECKING:
     from ..study.slides import Slide
@@ -103,7 +104,7 @@ def _case(study: Study, row: Row, cache: FeatureCache) -> Case:
         taught=tuple(taught[_is_tissue(taught)].tolist()),
         peak=np.abs(found.peak[scored]),
         thickness_mm=np.broadcast_to(thickness, scored.shape)[scored],
-        fingerprints=_fingerprints(measurement, scored),
+        fingerprints=fingerprints(measurement, scored),
         power=band_power(measurement) if measurement.is_scan else None,
         slide=study.slide(row, measurement),
         pixel_mm=measurement.pixel_mm,
@@ -115,13 +116,3 @@ def _case(study: Study, row: Row, cache: FeatureCache) -> Case:
 
 def _is_tissue(labels: TextArray) -> BoolArray:
     return np.asarray((labels != "") & (labels != BACKGROUND))
-
-
-def _fingerprints(measurement: Measurement, wanted: BoolArray) -> IntArray:
-    """A 64-bit hash of each pulse, in single precision so that a converted copy matches."""
-    weights = np.random.default_rng(0).integers(2**64, size=len(measurement.time_ps), dtype="u8")
-    hashes = [
-        np.einsum("ij,j->i", np.ascontiguousarray(pulses, "f4").view("u4"), weights)
-        for pulses in measurement.batches(wanted)
-    ]
-    return np.concatenate([np.empty(0, "u8"), *hashes])

@@ -1,6 +1,6 @@
 """Guesses that know nothing of tissue. A model is only worth something if it beats them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,8 @@ class Control:
 
 def run_controls(truth: Truth, cases: Sequence[Case], plan: Plan) -> dict[str, Control]:
     """The controls that the study has the data for. `cases` holds every row, tested or not."""
+    whole = Truth(tuple(cases), (), truth.labels, truth.seed)
+    tested = np.isin(whole.each_pulse(np.arange(len(cases))), plan.tested)
     largest = np.bincount(truth.codes).argmax()
     controls = {
         "largest_class": Control(
@@ -43,7 +45,7 @@ def run_controls(truth: Truth, cases: Sequence[Case], plan: Plan) -> dict[str, C
             "Peak amplitude alone",
             "Sees only the height of each pulse. A model that does no better gains nothing from "
             "the pulse's shape, and may be following gain or thickness.",
-            _one_number(truth, cases, plan, lambda case: case.peak),
+            _one_number(whole, plan, np.concatenate([case.peak for case in cases]))[tested],
         )
         thickness = np.concatenate([case.thickness_mm for case in cases])
         if len(np.unique(thickness[np.isfinite(thickness)])) > 1:
@@ -51,29 +53,26 @@ def run_controls(truth: Truth, cases: Sequence[Case], plan: Plan) -> dict[str, C
                 "Thickness alone",
                 "Sees only the specimen's thickness. If it does well, the classes were cut "
                 "differently, and a model can read that from the pulse's delay.",
-                _one_number(truth, cases, plan, lambda case: case.thickness_mm),
+                _one_number(whole, plan, thickness)[tested],
             )
-    if len({case.row.batch or "" for case in truth.cases}) > 1:
+    if len({case.row.batch or "" for case in cases}) > 1:
         controls["batch"] = Control(
             "Batch alone",
             "Answers the most common class among the batch's other patients. If it does well, "
             "classes were measured in different batches, and a model can learn the instrument's "
             "drift in place of the tissue.",
-            _batch_alone(truth),
+            _batch_alone(whole)[tested],
         )
     return controls
 
 
-def _one_number(
-    truth: Truth, cases: Sequence[Case], plan: Plan, number: Callable[[Case], FloatArray]
-) -> BoolArray:
+def _one_number(truth: Truth, plan: Plan, numbers: FloatArray) -> BoolArray:
     """Whether a small decision tree on one number, in the models' own folds, is right."""
     from sklearn.tree import DecisionTreeClassifier
 
     # Logarithms, because the tree takes numbers that differ by less than 1e-7 to be equal.
-    values = np.log(np.concatenate([number(case) for case in cases]))[:, None]
-    everything = Truth(tuple(cases), (), truth.labels, truth.seed)
-    codes, row = everything.codes, everything.each_pulse(np.arange(len(cases)))
+    values = np.log(numbers)[:, None]
+    codes, row = truth.codes, truth.each_pulse(np.arange(len(truth.cases)))
     correct = np.zeros(len(codes), bool)
     for train, test in plan.splits:
         known, new = np.flatnonzero(np.isin(row, train)), np.isin(row, test)
@@ -86,7 +85,7 @@ def _one_number(
                 random_state=0,
             )
             correct[new] = tree.fit(values[known], codes[known]).predict(values[new]) == codes[new]
-    return correct[np.isin(row, plan.tested)]
+    return correct
 
 
 def _batch_alone(truth: Truth) -> BoolArray:

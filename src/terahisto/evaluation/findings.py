@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from ..core.wording import counted
 from ..scoring import paired_difference
-from ..scoring.intervals import RESAMPLES
+from ..scoring.intervals import FEW_PATIENTS, RESAMPLES
 from .cases import BORDER_PIXELS
 from .outcome import Outcome, refused
 
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 _CLEAR_GAP = 0.05  # between two accuracies
 _LOPSIDED = 1.5  # times an even share; past it, plain accuracy favours the guess
-_FEW_PATIENTS = 10
 _NAMED = 3
 
 
@@ -25,13 +24,13 @@ def conclusion(evaluation: "Evaluation") -> str:
         f"{counted(len(evaluation.truth.patients), 'patient')}"
         f"{' that it had not seen' if evaluation.plan.trains else ' of this study'}."
     )
-    if evaluation.beats_guessing(best):
+    if beats := evaluation.beats_guessing(best):
         return f"{text} Guessing the largest class gets {guess.accuracy:.1%}."
     guessing = f"guessing the largest class ({guess.accuracy:.1%})"
     if best.accuracy <= guess.accuracy:
         text += f" That is no better than {guessing}."
-    elif len(evaluation.truth.patients) == 1:
-        text += f" One patient cannot show whether that beats {guessing}."
+    elif beats is None:
+        text += f" That is above {guessing}, but there are too few patients to tell if it holds."
     else:
         text += f" Statistically, that is no better than {guessing}: the gap could be chance."
     balanced = best.scores["pulses"].balanced_accuracy
@@ -54,7 +53,7 @@ def warnings(evaluation: "Evaluation") -> list[str]:
 def notes(evaluation: "Evaluation") -> list[str]:
     """What else a reader of the scores should know."""
     found = []
-    if (patients := len(evaluation.truth.patients)) < _FEW_PATIENTS:
+    if (patients := len(evaluation.truth.patients)) < FEW_PATIENTS:
         found.append(
             f"With only {counted(patients, 'test patient')}, "
             + ("the intervals are rough." if patients > 1 else "there are no intervals.")
@@ -133,7 +132,7 @@ def _leaky(evaluation: "Evaluation") -> list[str]:
 
 def _unbeaten(evaluation: "Evaluation") -> list[str]:
     best, peak = evaluation.best, evaluation.controls.get("peak_amplitude")
-    if peak is None or not evaluation.beats_guessing(best):
+    if peak is None or evaluation.beats_guessing(best) is False:
         return []
     if best.accuracy - peak.accuracy >= _CLEAR_GAP or best.against(peak.correct).low > 0:
         return []
@@ -146,7 +145,9 @@ def _unbeaten(evaluation: "Evaluation") -> list[str]:
 def _confounded(evaluation: "Evaluation") -> list[str]:
     guess, truth = evaluation.controls["largest_class"], evaluation.truth
     advice = {
-        "batch": "Leave one batch out, or measure every class in every batch.",
+        "batch": "Measure every class in every batch."
+        if evaluation.record["settings"].get("leave_out") == "batch"
+        else "Leave one batch out, or measure every class in every batch.",
         "thickness": "Cut all classes to the same range of thickness.",
     }
     found = []

@@ -201,7 +201,8 @@ class Outcome:
 
 def refused(prediction: Prediction) -> bool:
     """Whether the model gave no answer, having found the whole measurement foreign."""
-    return bool(np.ptp(prediction.probabilities) == 0 and (prediction.status == "unknown").any())
+    undecided = bool(prediction.notes) and np.ptp(prediction.probabilities) == 0
+    return bool(undecided and (prediction.status == "unknown").any())
 
 
 def all_labels(cases: Sequence[Case], predictions: Sequence[Prediction]) -> tuple[str, ...]:

@@ -1,7 +1,6 @@
 """Which rows each fold trains on and tests on, and what stands in the way."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +10,7 @@ from ..core import BACKGROUND, InputError, check_count, check_option
 from ..core.arrays import IntArray
 from ..study import Study
 from .cases import Case
+from .copies import Copies, find_copies
 
 DEFAULT_FOLDS = 5
 
@@ -85,7 +85,7 @@ class Plan:
     description: str
     splits: tuple[scoring.Split, ...]
     trains: bool
-    copies: tuple[tuple[int, ...], ...]
+    copies: Copies
     notes: tuple[str, ...] = ()
 
     @property
@@ -103,7 +103,7 @@ def plan_folds(study: Study, cases: Sequence[Case], design: Design, seed: int) -
     _check_two_classes(study, {label for labels in held for label in labels})
     pairs = [(label, row) for row, labels in enumerate(held) for label in labels or [""]]
     labels, rows = zip(*pairs, strict=True)
-    copies = find_copies(cases)
+    copies = _copies(cases)
     splits, notes = [], []
     for number, (train, test) in enumerate(design.split(study, labels, rows, seed), 1):
         tested = set(test.tolist())
@@ -124,27 +124,25 @@ def plan_folds(study: Study, cases: Sequence[Case], design: Design, seed: int) -
     return Plan(design.describe(len(splits)), tuple(splits), True, copies, tuple(notes))
 
 
-def plan_separate_study(cases: Sequence[Case]) -> Plan:
-    """Test on every row, as a saved model is."""
-    note = (
+def plan_separate_study(cases: Sequence[Case], known: Mapping[str, Sequence[str]]) -> Plan:
+    """Test on every row, given the classes that each saved model knows."""
+    tissues = {label for case in cases for label in case.tissues}
+    notes = [
+        f"{name} does not know {', '.join(lacking)}, so those pulses all count as errors. Its "
+        f"classes are {', '.join(classes)}: check that the study spells its labels the same way."
+        for name, classes in known.items()
+        if (lacking := sorted(tissues.difference(classes)))
+    ]
+    notes.append(
         "These scores hold for new patients only if the model was trained on none of this study's. "
         "A model holds no patient names, so that could not be checked."
     )
     split = (np.arange(0), np.arange(len(cases)))
-    return Plan("scoring on a separate study", (split,), False, find_copies(cases), (note,))
+    return Plan("scoring on a separate study", (split,), False, _copies(cases), tuple(notes))
 
 
-def find_copies(cases: Sequence[Case]) -> tuple[tuple[int, ...], ...]:
-    """Each group of rows that holds one and the same pulse under more than one patient."""
-    hashes = np.concatenate([case.fingerprints for case in cases])
-    owners = np.repeat(np.arange(len(cases)), [len(case.fingerprints) for case in cases])
-    _, which, counts = np.unique(hashes, return_inverse=True, return_counts=True)
-    repeated = counts[which] > 1
-    holders = defaultdict(set)
-    for pulse, row in zip(which[repeated].tolist(), owners[repeated].tolist(), strict=True):
-        holders[pulse].add(row)
-    groups = {tuple(sorted(rows)) for rows in holders.values()}
-    return tuple(sorted(g for g in groups if len({cases[row].row.patient for row in g}) > 1))
+def _copies(cases: Sequence[Case]) -> Copies:
+    return find_copies([case.row for case in cases], [case.fingerprints for case in cases])
 
 
 def _check_two_classes(study: Study, classes: set[str]) -> None:

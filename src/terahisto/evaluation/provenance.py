@@ -23,9 +23,7 @@ def checksum(path: Path) -> str:
 
 def input_checksums(study: Study) -> dict[str, str]:
     """The SHA-256 of every file of the study, by its path from the table's folder."""
-    # A raster can be a folder, with a file for each pixel.
-    named = (path.iterdir() if path.is_dir() else [path] for path in study.input_files)
-    files = sorted({file for some in named for file in some if file.is_file()})
+    files = sorted(file for file in study.input_files if file.is_file())
     return {shown_path(file, study): checksum(file) for file in track(files, "Checksums")}
 
 

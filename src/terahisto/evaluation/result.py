@@ -100,9 +100,13 @@ class Evaluation(Shown):
         """A methods section for a paper."""
         return findings.methods(self)
 
-    def beats_guessing(self, outcome: Outcome) -> bool:
-        """Whether a model beats the largest class by more than patients differ."""
-        return outcome.against(self.controls["largest_class"].correct).low > 0
+    def beats_guessing(self, outcome: Outcome) -> bool | None:
+        """Whether a model beats the largest class by more than patients differ.
+
+        None where it is well ahead, but there are too few patients to tell.
+        """
+        gain = outcome.against(self.controls["largest_class"].correct)
+        return None if gain.value > 0 and gain.too_few_patients else gain.low > 0
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of metrics.json."""

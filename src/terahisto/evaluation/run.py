@@ -17,8 +17,9 @@ from ..pipeline import FeatureCache, Model, load_model
 from ..study import Study, read_study
 from .cases import Case, read_cases
 from .controls import run_controls
+from .copies import later_copies
 from .outcome import Outcome, Truth, all_labels
-from .plan import Design, Plan, plan_folds, plan_separate_study
+from .plan import DEFAULT_FOLDS, Design, Plan, plan_folds, plan_separate_study
 from .provenance import checksum, input_checksums, versions
 from .result import Evaluation
 from .schedule import Schedule
@@ -98,7 +99,7 @@ def evaluate(
     folder = None if resume is None else Path(resume)
     schedule = Schedule(Runner(study, seed, cache), checksums, jobs, scheduler, folder)
     fitted = _run_folds(schedule, recipes, plan)
-    refitted = _run_refits(schedule, recipes, shuffled, permutations)
+    refitted = _run_refits(schedule, recipes, plan, shuffled, permutations)
     settings = asdict(design) | {"shuffled": shuffled, "permutations": permutations}
     settings["options"] = {name: _recorded(value) for name, value in options.items()}
     return _assemble(study, cases, plan, fitted, refitted, _record(seed, settings, checksums))
@@ -123,7 +124,7 @@ def _evaluate_trained(study: Study, choices: Sequence[ModelChoice], seed: int) -
     _check_scorable(study, cases)
     fitted = {name: [predict_rows(model, study, cache)] for name, model in models.items()}
     checksums = input_checksums(study) | {name: checksum(file) for name, file in files.items()}
-    plan = plan_separate_study(cases)
+    plan = plan_separate_study(cases, {name: model.classes for name, model in models.items()})
     return _assemble(study, cases, plan, fitted, {}, _record(seed, {}, checksums))
 
 
@@ -145,16 +146,19 @@ def _run_folds(schedule: Schedule, recipes: Sequence[Recipe], plan: Plan) -> dic
 
 
 def _run_refits(
-    schedule: Schedule, recipes: Sequence[Recipe], shuffled: bool, permutations: int
+    schedule: Schedule, recipes: Sequence[Recipe], plan: Plan, shuffled: bool, permutations: int
 ) -> dict[str, dict[str, Any]]:
     """The fields of each model's `Outcome` that take further fits."""
     found: dict[str, dict[str, Any]] = {recipe.name: {} for recipe in recipes}
     if shuffled:
-        states = schedule.run([Shuffled(recipe) for recipe in recipes], "Shuffled split")
+        # As many folds as the honest split has, so that both train on as many pulses.
+        folds = len(plan.splits) if 1 < len(plan.splits) < DEFAULT_FOLDS else DEFAULT_FOLDS
+        states = schedule.run([Shuffled(recipe, folds) for recipe in recipes], "Shuffled split")
         for recipe, state in zip(recipes, states, strict=True):
             found[recipe.name]["shuffled"] = state["accuracy"]
+    copies = later_copies(schedule.runner.study.rows, plan.copies)
     for recipe in recipes if permutations else ():
-        tasks = [Permuted(recipe, number) for number in range(permutations + 1)]
+        tasks = [Permuted(recipe, number, copies) for number in range(permutations + 1)]
         states = schedule.run(tasks, "Permutations")
         found[recipe.name]["permuted"] = tuple(state["accuracy"] for state in states)
     return found

@@ -70,12 +70,12 @@ class Schedule:
         return self.folder / f"{key[:32]}{_SUFFIX}"
 
 
-def forget(folder: Path) -> None:
+def forget(folder: str | os.PathLike[str]) -> None:
     """Remove what interrupted evaluations have kept in `folder`."""
-    for file in folder.glob(f"*{_SUFFIX}"):
+    for file in Path(folder).glob(f"*{_SUFFIX}"):
         file.unlink()
     with suppress(OSError):
-        folder.rmdir()
+        Path(folder).rmdir()
 
 
 def _digest(facts: object) -> str:

@@ -82,6 +82,7 @@ class Shuffled:
     """The accuracy of a split that shuffles pulses and ignores patients."""
 
     recipe: Recipe
+    folds: int
 
     def run(self, study: Study, seed: int, cache: FeatureCache) -> State:
         chosen = self.recipe.family
@@ -90,7 +91,7 @@ class Shuffled:
         except InputError:  # batches that can each be trained on may not mix
             return {"accuracy": None}
         pulses = np.arange(len(samples.codes))
-        splits = patient_folds(samples.codes, pulses, default_folds(pulses.tolist()), seed)
+        splits = patient_folds(samples.codes, pulses, min(self.folds, len(pulses)), seed)
         if len(pulses) >= _ENOUGH_PULSES or not chosen.refits_cheaply:
             splits = splits[:1]
         return {"accuracy": _accuracy(chosen, featurizer, samples, splits, seed)}
@@ -102,10 +103,12 @@ class Permuted:
 
     recipe: Recipe
     number: int
+    left_out: tuple[int, ...]
 
     def run(self, study: Study, seed: int, cache: FeatureCache) -> State:
         chosen = self.recipe.family
-        featurizer, samples = training_samples(study, chosen, seed, cache)
+        kept = study.subset(row for i, row in enumerate(study.rows) if i not in self.left_out)
+        featurizer, samples = training_samples(kept, chosen, seed, cache)
         samples = samples.subset(np.array(samples.classes)[samples.codes] != BACKGROUND)
         if self.number:
             codes = permuted_codes(samples, np.random.default_rng([seed, self.number]))

@@ -2,13 +2,10 @@
 
 import json
 import os
-from base64 import b64encode
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from ..core import cancer_classes, class_colours
 from ..core.arrays import FloatArray
@@ -31,49 +28,28 @@ from .blocks import (
     Facts,
     Headline,
     Notice,
-    Plot,
     Prose,
     Section,
     Stat,
     Table,
 )
 from .evaluation_tables import estimate_cell
-from .figures import SUPERSCRIPTS, save_figure
+from .figure_folder import FigureFolder
+from .figures import SUPERSCRIPTS
 from .page import Page
-
-#: Saves a figure under a name, and gives the block that shows it with a caption.
-Show = Callable[[str, Figure, str], Plot]
-
-
-@dataclass(frozen=True)
-class _DrawnPlot(Plot):
-    """A plot whose SVG is at hand, so that the page need not draw it again."""
-
-    svg: bytes
-
-    @property
-    def source(self) -> str:
-        return "data:image/svg+xml;base64," + b64encode(self.svg).decode()
 
 
 def write_analysis(analysis: Analysis, folder: str | os.PathLike[str]) -> Path:
     """Write report.html, run.json, tables/*.csv and figures/*.svg and *.pdf; return the first."""
     with atomic_folder(folder, analysis.study.input_files) as scratch:
-
-        def show(name: str, figure: Figure, caption: str) -> Plot:
-            stem = scratch / "figures" / name.lower().replace(" ", "_")
-            (svg,) = save_figure(figure, stem, ("svg",))
-            figure.set_layout_engine(None)  # laying it out again would take longer than drawing
-            save_figure(figure, stem, ("pdf",))
-            return _DrawnPlot(figure, caption, svg.read_bytes())
-
+        drawn = FigureFolder(scratch / "figures")
         blocks = [
             _headline(analysis),
             *(Notice(note, "warning") for note in analysis.notes),
             _overview(analysis),
             _selection(analysis),
-            _features(analysis, show),
-            *(_classifiers(analysis, name, show) for name in analysis.sweeps),
+            _features(analysis, drawn),
+            *(_classifiers(analysis, name, drawn) for name in analysis.sweeps),
             _methods(analysis),
         ]
         page = Page(
@@ -178,9 +154,9 @@ def _selection(analysis: Analysis) -> Section:
     )
 
 
-def _features(analysis: Analysis, show: Show) -> Section:
+def _features(analysis: Analysis, folder: FigureFolder) -> Section:
     overlays = [
-        show(
+        folder.show(
             f"{name} by class",
             figures.class_figure(analysis, sweep),
             f"{name}: each class's median and quartiles for the {sweep.choice}.",
@@ -188,7 +164,7 @@ def _features(analysis: Analysis, show: Show) -> Section:
         for name, sweep in reversed(analysis.sweeps.items())
     ]
     weights = "The weight of each principal component, in the training patients."
-    overlays.append(show("PCA weights", figures.weights_figure(analysis), weights))
+    overlays.append(folder.show("PCA weights", figures.weights_figure(analysis), weights))
     rows = [
         [
             name,
@@ -210,12 +186,12 @@ def _features(analysis: Analysis, show: Show) -> Section:
         [
             *(Columns(overlays[first : first + 2]) for first in range(0, len(overlays), 2)),
             Table(["Feature set", "F", "p", "Largest F", "Features that differ"], rows, caption),
-            show("ANOVA", figures.anova_figure(analysis), "The F value of each feature."),
+            folder.show("ANOVA", figures.anova_figure(analysis), "The F value of each feature."),
         ],
     )
 
 
-def _classifiers(analysis: Analysis, name: str, show: Show) -> Section:
+def _classifiers(analysis: Analysis, name: str, folder: FigureFolder) -> Section:
     sweep = analysis.sweeps[name]
     rows = [
         [
@@ -236,13 +212,13 @@ def _classifiers(analysis: Analysis, name: str, show: Show) -> Section:
     roc = "ROC curves on the held-out patients, for the best ensemble, kNN and SVM in validation."
     bars = "The same three classifiers on the held-out patients, with 95% intervals."
     each_class = [
-        show(f"{name} held out", figures.metrics_figure(analysis, sweep), bars),
+        folder.show(f"{name} held out", figures.metrics_figure(analysis, sweep), bars),
         _class_table(analysis, sweep),
     ]
     blocks: list[Block] = [
-        show(f"{name} accuracy", figures.accuracy_figure(analysis, sweep), curves),
+        folder.show(f"{name} accuracy", figures.accuracy_figure(analysis, sweep), curves),
         Table(columns, rows, caption),
-        show(f"{name} ROC", figures.roc_figure(analysis, sweep), roc),
+        folder.show(f"{name} ROC", figures.roc_figure(analysis, sweep), roc),
         Section("Precision, sensitivity and specificity", each_class, folded=True),
     ]
     return Section(name, blocks)

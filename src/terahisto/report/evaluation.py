@@ -14,7 +14,8 @@ from ..evaluation.reasons import importance, materials
 from ..scoring import Estimate
 from . import evaluation_figures as figures
 from . import evaluation_tables as tables
-from .blocks import Block, Columns, Facts, Headline, Notice, Plot, Prose, Section, Stat, Table
+from .blocks import Block, Columns, Facts, Headline, Notice, Prose, Section, Stat, Table
+from .figure_folder import FigureFolder
 from .layers import ClassLayer, tissue_layer
 from .maps import scan_map
 from .page import Page
@@ -45,11 +46,11 @@ def overview_figure(evaluation: Evaluation, **options: Any) -> "Figure":
 
 
 class EvaluationReport:
-    """The `page` of an evaluation, and its `figures` by name."""
+    """The `page` of an evaluation. Its figures go into `folder` as they are drawn."""
 
-    def __init__(self, evaluation: Evaluation) -> None:
+    def __init__(self, evaluation: Evaluation, folder: FigureFolder) -> None:
         self.evaluation = evaluation
-        self.figures: dict[str, Figure] = {}
+        self._plot = folder.show
         self._drawn = evaluation.ranked[:_DRAWN_MODELS]
         sections = (
             self._maps(),
@@ -71,10 +72,6 @@ class EvaluationReport:
             evaluation.simulated,
             f"{study.path.parent.name}/{study.path.name}: {size}",
         )
-
-    def _plot(self, name: str, figure: "Figure", caption: str) -> Plot:
-        self.figures[name] = figure
-        return Plot(figure, caption)
 
     def _summary(self) -> Block:
         accuracy = figures.accuracy_figure(self.evaluation)

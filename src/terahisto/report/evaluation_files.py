@@ -9,21 +9,16 @@ from ..evaluation.export import prediction_tables
 from ..io import write_table
 from ..io.atomic import atomic_folder
 from .evaluation import EvaluationReport
-from .figures import save_figure
-from .output_names import OutputNames
+from .figure_folder import FigureFolder
 
 
 def write_evaluation(folder: str | os.PathLike[str], evaluation: Evaluation) -> Path:
     """Write all files or none, and return the path of report.html."""
-    report = EvaluationReport(evaluation)
     metrics = json.dumps(evaluation.to_dict(), indent=1, allow_nan=False)
-    names = OutputNames(())
     with atomic_folder(folder, evaluation.study.input_files) as scratch:
+        report = EvaluationReport(evaluation, FigureFolder(scratch / "figures"))
         report.page.write(scratch / "report.html")
         write_table(scratch / "predictions.csv", prediction_tables(evaluation))
         (scratch / "metrics.json").write_text(metrics + "\n", encoding="utf-8")
         (scratch / "methods.txt").write_text(evaluation.methods + "\n", encoding="utf-8")
-        for name, figure in report.figures.items():
-            figure.set_layout_engine(None)  # the page has laid it out, which is half the work
-            save_figure(figure, scratch / "figures" / names.stem(name))
     return Path(folder) / "report.html"

@@ -18,6 +18,7 @@ _METRICS = {
     "auc": "AUC",
 }
 _MOST_PAIRS = 10
+_BEATS = {True: "yes", False: "no", None: "too few patients to tell"}
 
 
 def estimate_cell(estimate: Estimate, strong: bool = False) -> Cell:
@@ -47,7 +48,7 @@ def models_table(evaluation: Evaluation) -> Table:
             estimate_cell(outcome.scores["pulses"].balanced_accuracy),
             estimate_cell(outcome.scores[level].accuracy),
             *[outcome.shuffled] * leaky,
-            "yes" if evaluation.beats_guessing(outcome) else "no",
+            _BEATS[evaluation.beats_guessing(outcome)],
         ]
         for outcome in evaluation.ranked
     ]
@@ -141,7 +142,7 @@ def controls_table(evaluation: Evaluation) -> Table:
 def comparisons_table(evaluation: Evaluation) -> Table:
     pairs = evaluation.comparisons
     rows = [
-        [better, worse, *_gain_cells(gain), "yes" if gain.low > 0 else "no"]
+        [better, worse, *_gain_cells(gain), _BEATS[None if gain.too_few_patients else gain.low > 0]]
         for (better, worse), gain in pairs.items()
         if len(pairs) <= _MOST_PAIRS or better == evaluation.best.name
     ]
@@ -159,7 +160,8 @@ def permutation_table(evaluation: Evaluation) -> Table:
     ]
     caption = (
         f"The classifier was refitted on {len(evaluation.best.permuted) - 1:,} permutations of the "
-        "labels, by patient. p is the chance of doing as well with labels that mean nothing."
+        "labels, in folds of patients that ignore batches. p is the chance of doing as well with "
+        "labels that mean nothing."
     )
     return Table(["Model", "True labels", "Permuted labels, mean", "p"], rows, caption)
 

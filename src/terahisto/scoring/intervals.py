@@ -13,6 +13,8 @@ from scipy import special
 from ..core.arrays import BoolArray, FloatArray, IntArray
 
 RESAMPLES = 1000
+FEW_PATIENTS = 10
+_LARGE_GAP = 0.25  # of the errors of the worse of two
 _NORMAL_WIDTH = float(special.ndtri(0.975))
 
 
@@ -27,9 +29,14 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Difference(Estimate):
-    """A gain in accuracy on the same pulses, with its two-sided p-value."""
+    """A gain in accuracy on the same pulses, with its two-sided p-value.
+
+    `too_few_patients` marks a gap that is large but not clear, for want of patients. Such a gap is
+    no evidence that the two are alike.
+    """
 
     p_value: float = nan
+    too_few_patients: bool = False
 
 
 def resample(patients: int, seed: int) -> FloatArray:
@@ -38,17 +45,19 @@ def resample(patients: int, seed: int) -> FloatArray:
     return np.array([np.bincount(each, minlength=patients) for each in draws], float)
 
 
-def share_interval(value: float, resampled: FloatArray, patients: int, count: int) -> Estimate:
+def share_interval(value: float, resampled: FloatArray, patients: int, count: float) -> Estimate:
     """Wilson's interval at the sample size that the resamples imply.
 
     Patients that happen to agree cannot make it surer than `count` independent pulses would.
+    A share of 0 or 1 shows nothing of how errors cluster, so each patient then counts once.
     """
     error, width = _standard_error(resampled, patients), _t_width(patients)
     if isnan(value + error) or not count:
         return Estimate(value)
     spread = value * (1 - value)
-    least = min(width**2 / count, _NORMAL_WIDTH**2 / patients)
-    pull = max(least, (width * error) ** 2 / spread if spread > 0 else 0)  # z² / n
+    pull = _NORMAL_WIDTH**2 / patients  # z² / n
+    if spread > 0:
+        pull = max(min(width**2 / count, pull), (width * error) ** 2 / spread)
     centre = (value + pull / 2) / (1 + pull)
     half = sqrt(pull * (spread + pull / 4)) / (1 + pull)
     return Estimate(value, max(min(centre - half, value), 0.0), min(max(centre + half, value), 1.0))
@@ -69,7 +78,7 @@ def paired_difference(
     gains, counts = np.bincount(index, gain), np.bincount(index)
     value, patients = float(gain.mean()), len(counts)
     if patients < 2:
-        return Difference(value)
+        return Difference(value, too_few_patients=True)
     draws = resample(patients, seed)
     # Patients that happen to agree cannot make it surer than independent pulses would (McNemar).
     least = sqrt(np.abs(gain).sum()) / len(gain)
@@ -78,8 +87,10 @@ def paired_difference(
     error = max(_standard_error(draws @ gains / (draws @ counts), patients), 1e-12)
     half = max(_t_width(patients) * error, _NORMAL_WIDTH * least)
     tails = special.stdtr(patients - 1, -abs(value) / error), special.ndtr(-abs(value) / least)
-    p_value = 2 * max(tails)
-    return Difference(value, max(value - half, -1.0), min(value + half, 1.0), float(p_value))
+    errors = 1 - float(min(first.mean(), second.mean()))
+    too_few = patients < FEW_PATIENTS and _LARGE_GAP * errors < abs(value) <= half
+    low, high = max(value - half, -1.0), min(value + half, 1.0)
+    return Difference(value, low, high, float(2 * max(tails)), too_few)
 
 
 def _standard_error(resampled: FloatArray, patients: int) -> float:

@@ -98,13 +98,24 @@ def score(
             "auc": share_interval(area, areas, holders, min(true, len(truth) - true)),
         }
 
-    accuracy, balanced = (
-        share_interval(float(metric(matrix)), metric(resampled), patients, len(truth))
-        for metric in (metrics.accuracy, metrics.balanced_accuracy)
+    accuracy = share_interval(
+        float(metrics.accuracy(matrix)), metrics.accuracy(resampled), patients, len(truth)
+    )
+    balanced = share_interval(
+        float(metrics.balanced_accuracy(matrix)),
+        metrics.balanced_accuracy(resampled),
+        min(patients, round(_balanced_count(each.any(axis=2).sum(axis=0)))),
+        _balanced_count(matrix.sum(axis=1)),
     )
     tissues = [name for name in labels if name not in (BACKGROUND, NO_ANSWER)]
     classes = {name: of_class(labels.index(name)) for name in tissues}
     return Scores(accuracy, balanced, classes, labels, matrix)
+
+
+def _balanced_count(counts: IntArray) -> float:
+    """The sample size of a mean over classes of these sizes, which the rarest class governs."""
+    present = counts[counts > 0]
+    return len(present) ** 2 / float(np.sum(1 / present)) if len(present) else 0.0
 
 
 def _auc(

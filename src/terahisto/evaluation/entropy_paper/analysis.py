@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core import InputError, check_count, track
 from ...core.arrays import FloatArray, IntArray, TextArray
+from ...core.wording import counted
 from ...models import Samples
 from ...models.classical import EserFamily
 from ...models.classical.families import TUNE
@@ -74,24 +75,25 @@ class Analysis:
         """The result in plain words."""
         best, amplitude = self.best_eser.best, self.sweeps[AMPLITUDE].best
         count = len(set(self.test.patients))
-        result = (
-            f"On {count} held-out {'simulated ' * self.simulated}patient{'s' * (count > 1)}, ESER "
-            f"with {best.classifier} labelled {best.scores.accuracy.value:.0%} of pulses correctly."
-        )
-        if count == 1:
-            return f"{result} One patient is too few to compare methods on."
+        patients = counted(count, f"held-out {'simulated ' * self.simulated}patient")
         return (
-            f"{result} That {self._against(self.largest_class)} guessing the largest class. "
-            f"It {self._against(amplitude.probabilities.argmax(axis=1))} the plain amplitude."
+            f"On {patients}, ESER with {best.classifier} labelled "
+            f"{best.scores.accuracy.value:.0%} of pulses correctly. "
+            f"{self._against(self.largest_class, 'guessing the largest class')} "
+            f"{self._against(amplitude.probabilities.argmax(axis=1), 'the plain amplitude')}"
         )
 
-    def _against(self, predicted: IntArray | int) -> str:
+    def _against(self, predicted: IntArray | int, rival: str) -> str:
         right = self.best_eser.best.probabilities.argmax(axis=1) == self.test.codes
         patient = np.unique(self.test.patients, return_inverse=True)[1]
         gain = paired_difference(right, np.equal(predicted, self.test.codes), patient)
         if gain.low > 0:
-            return "beats"
-        return "is worse than" if gain.high < 0 else "is not clearly different from"
+            return f"That beats {rival}."
+        if gain.high < 0:
+            return f"That is worse than {rival}."
+        if gain.too_few_patients:
+            return f"There are too few patients to tell how it compares with {rival}."
+        return f"That is not clearly different from {rival}."
 
     def __repr__(self) -> str:
         return f"<Analysis: {self.summary}>"
@@ -186,6 +188,11 @@ def _unaligned(pulses: Pulses, notes: list[str]) -> dict[bool, FloatArray]:
 
 def _notes(pulses: Pulses, training: Samples, test: Samples) -> list[str]:
     notes = []
+    if copies := pulses.copies:
+        notes.append(
+            f"Left out: {counted(len(copies), 'row')} with a pulse that is filed under another "
+            f"patient too, such as row {copies[0].number}. Correct the study table."
+        )
     if (tested := len(set(test.patients))) < _FEW_PATIENTS:
         notes.append(
             f"With so few held-out patients ({tested}), the scores depend on who was drawn. "

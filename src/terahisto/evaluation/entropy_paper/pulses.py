@@ -14,7 +14,8 @@ from ...pipeline import FeatureCache
 from ...pipeline.sampling import Pick, cohort_of, pick_pulses, samples_of
 from ...preprocess import PulseWindow
 from ...scoring import held_out
-from ...study import Study
+from ...study import Row, Study
+from ..copies import find_copies, fingerprints, later_copies
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,17 @@ class _Sampler(AmplitudeFamily):
 
 @dataclass(frozen=True, eq=False)
 class Pulses:
-    """Tissue pulses of the training and the held-out patients, coded by the same `classes`."""
+    """Tissue pulses of the training and the held-out patients, coded by the same `classes`.
+
+    `copies` are the rows that were left out because they repeat another patient's pulse.
+    """
 
     study: Study
     cache: FeatureCache
     training_picks: list[Pick]
     test_picks: list[Pick]
     classes: tuple[str, ...]
+    copies: tuple[Row, ...]
 
     @classmethod
     def of(cls, study: Study, fraction: float, most_pulses: int, seed: int) -> "Pulses":
@@ -42,6 +47,8 @@ class Pulses:
         sampler = _Sampler("amplitude", quota=ceil(most_pulses / len(study.patients)))
         tissue = (_without_background(pick) for pick in pick_pulses(study, sampler, seed, cache))
         picks = [pick for pick in tissue if len(pick.labels)]
+        copies = _copies(study, [pick.row for pick in picks], cache)
+        picks = [pick for pick in picks if pick.row not in copies]
         labels = np.concatenate([pick.labels for pick in picks])
         patients = np.repeat([p.row.patient for p in picks], [len(p.labels) for p in picks])
         train = held_out(labels, patients, fraction, seed)[0][0]
@@ -58,6 +65,7 @@ class Pulses:
             [pick for pick in picks if pick.row.patient in trained],
             [pick for pick in picks if pick.row.patient not in trained],
             tuple(np.unique(labels).tolist()),
+            copies,
         )
 
     @property
@@ -78,6 +86,12 @@ class Pulses:
         found = samples_of(self.study, picks, AmplitudeRows(self.window(align)), self.cache)
         codes = np.searchsorted(self.classes, found.classes)[found.codes]
         return replace(found, codes=codes, classes=self.classes)
+
+
+def _copies(study: Study, rows: list[Row], cache: FeatureCache) -> tuple[Row, ...]:
+    loaded = (cache.load(study, row) for row in rows)
+    hashes = [fingerprints(measurement, found.valid) for measurement, found in loaded]
+    return tuple(rows[index] for index in later_copies(rows, find_copies(rows, hashes)))
 
 
 def _without_background(pick: Pick) -> Pick:
