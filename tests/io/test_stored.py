@@ -149,4 +149,4 @@ def test_a_file_that_unpacks_too_far_is_refused(tmp_path, monkeypatch, suffix):
 def test_limits_on_text(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 100)
     with pytest.raises(th.InputError, match="the limit is 100"):
-        th.read(save(tmp_path / "a.txt", lines(TIME, PULSE)))
+        th.read(save(tmp_path / "a.txt", lines(0.05 * np.arange(4000), np.tile(PULSE, 20))))

@@ -44,6 +44,7 @@ def test_text_never_becomes_a_formula_and_comes_back_as_it_was(tmp_path):
     [
         *(("脂肪", "utf-8"), ("<<$a_$>> 浸润癌", "utf-8"), ("рак", "utf-16"), ("浸润癌", "gbk")),
         *(("Tumorränder", "cp1252"), ("São João", "cp1252"), ("é", "utf-8-sig")),
+        *(("Köln", "cp1252"), ("25 °C", "cp1252"), ("рак", "utf-8"), ("癌", "gbk")),
     ],
 )
 @pytest.mark.parametrize("rows", [1, 30])

@@ -1,12 +1,15 @@
 """Text files as people save them, and those that must not be taken for pulses."""
 
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from pulse_files import POINTS, PULSE, REFERENCE, TIME, lines, pulse_at, save
 
 import terahisto as th
+from terahisto.io import number_kernel
 from terahisto.io.numbers import read_numbers
 
 BODY = lines(TIME, PULSE)
@@ -59,6 +62,12 @@ SAME = {
     "beside its spectrum": "Time,E,Frequency (THz),Amp\n"
     + lines(TIME, PULSE, INDEX / 10, PULSE**2),
     "idle lock-in channel": "Var1,Var2,Var3\n" + lines(TIME, PULSE, REFERENCE / 1000),
+    "a lock-in's outputs": "Delay (ps),X (V),Y (V),R (V),Theta (deg)\n"
+    + lines(TIME, PULSE, REFERENCE, np.hypot(PULSE, REFERENCE), np.arctan2(REFERENCE, PULSE)),
+    "beside its spread and label": "Time,Mean,Stddev,Label\n"
+    + lines(TIME, PULSE, PULSE**2, 0 * TIME),
+    "a pandas series": ",0\n" + BODY,
+    "a pandas frame of one row": "," + lines(*TIME[:, None]) + "0," + lines(*PULSE[:, None]),
     "in rows": lines(*np.array([TIME, PULSE]).T),
 }
 
@@ -76,6 +85,35 @@ def test_excels_encodings(tmp_path, encoding):
     np.testing.assert_array_equal(measurement.pulses, [PULSE])
 
 
+BOTH = lines(TIME, REFERENCE, PULSE)
+WITH_REFERENCE = {
+    "air": "Time,Air,Sample\n" + BOTH,
+    "groups above": ",Reference,Sample\nTime (ps),Signal,Signal\n" + BOTH,
+    "merged cells": "Reference,,,Sample,\nt,E,,t,E\n"
+    + lines(TIME, REFERENCE, np.nan * TIME, TIME, PULSE).replace("nan", ""),
+    "Origin, named by its comments": "Time,E,E\nps,V,V\n,Reference,Sample\n" + BOTH,
+    "Origin, with comments": "Time,Reference,Sample\nps,V,V\nday 1,holder,block 7\n" + BOTH,
+    "arbitrary units": "Time,Reference,Sample\n,a.u.,a.u.\n" + BOTH,
+    "a remark below the titles": "# time,reference,sample\n# measured on Monday\n" + BOTH,
+}
+
+
+@pytest.mark.parametrize("text", WITH_REFERENCE.values(), ids=WITH_REFERENCE)
+def test_a_reference_column_is_never_read_as_a_sample(tmp_path, text):
+    measurement = th.read(save(tmp_path / "a.csv", text))
+    np.testing.assert_array_equal(measurement.pulses, [PULSE])
+    np.testing.assert_array_equal(measurement.reference, REFERENCE)
+
+
+def test_of_several_references_none_is_guessed(tmp_path):
+    body = lines(TIME, REFERENCE, PULSE, 2 * REFERENCE, 2 * PULSE)
+    numbered = th.read(save(tmp_path / "a.csv", "t,Ref 1,E 1,Ref 2,E 2\n" + body))
+    np.testing.assert_allclose(numbered.reference, [REFERENCE, 2 * REFERENCE])
+    lettered = th.read(save(tmp_path / "a.csv", "t,Ref A,E A,Ref B,E B\n" + body))
+    assert lettered.reference is None
+    assert "reference_measurement" in lettered.metadata["notes"][0]
+
+
 FREQUENCY = INDEX / 40
 AMPLITUDE = FREQUENCY * np.exp(-2 * FREQUENCY) + 1e-4 * np.abs(np.sin(INDEX**2)) + 1e-6
 REFUSED = {
@@ -88,6 +126,18 @@ REFUSED = {
     "step of 0.05 fs cannot": "Time (fs),E\n" + BODY,
     "step of 50 ps cannot": lines(TIME * 1000, PULSE),
     "stage position": "Delay (mm),E\n" + lines(TIME * 0.15, PULSE),
+    "'Position' is a stage": "Position,E\n" + lines(TIME * 0.15, PULSE),
+    "'Delay in mm' is a stage": "Delay in mm,E\n" + lines(TIME * 0.15, PULSE),
+    "laboratory's clock": "Time (min),E\n" + BODY,
+    "its axis is 'THz'": "THz,Amplitude\n" + BODY,
+    "its axis is 'Wavelength (nm)'": "Wavelength (nm),Counts\n" + BODY,
+    "commas both as decimal signs": BODY.replace(".", ","),
+    "ends in empty bytes": CLEAN + 100 * "\0",
+    "which of '2', '3' holds": "Time (ps) Reference signal Sample signal\n"
+    + BOTH.replace(",", " "),
+    "line 81: '1784.000000  ": BOTH.replace(",", " ").replace(
+        f"1784.000000 {REFERENCE[80]:.6f}", "1784.000000 "
+    ),
     "which column is time, among '1', '2'": lines(TIME * 0.15, TIME, PULSE),
     "turns back": lines([*TIME, *TIME + 0.01], [*PULSE, *PULSE]),
     "ps of data are missing": lines(np.delete(TIME, range(70, 90)), PULSE[:-20]),
@@ -119,10 +169,11 @@ def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, cause, text):
         (lines(TIME * 1000, PULSE), {"time_unit": "fs"}),
         ("Time (s),E\n" + BODY, {"time_unit": "ps"}),
         ("Delay (mm),E\n" + lines(TIME * 0.15, PULSE), {"step_ps": 0.05}),
+        ("Position,E\n" + BODY, {"time_unit": "ps"}),
         (lines(TIME * 0.15, TIME, PULSE), {"time_axis": "2"}),
         ("Time,a,B\n" + lines(TIME, REFERENCE, PULSE), {"measurement": "b"}),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_the_option_that_a_refusal_names_settles_it(tmp_path, text, options):
     measurement = th.read(save(tmp_path / "a.csv", text), **options)
@@ -191,11 +242,22 @@ def test_repeats_of_a_reference_are_averaged_but_different_pulses_are_not(tmp_pa
 
 
 @pytest.mark.parametrize("form", ["{!r}", "{:.18e}", "{:+.5E}", "{:.12f}", "{:.25g}"])
-def test_numbers_are_parsed_exactly_as_python_does(tmp_path, form):
+@pytest.mark.parametrize("interpreted", [0, np.inf], ids=["compiled", "interpreted"])
+def test_numbers_are_parsed_exactly_as_python_does(tmp_path, monkeypatch, form, interpreted):
+    monkeypatch.setattr(number_kernel, "INTERPRETED_BYTES", interpreted)
     rng = np.random.default_rng(1)
-    values = rng.normal(size=20_000) * 10.0 ** rng.integers(-30, 30, size=20_000)
+    values = rng.normal(size=10_000) * 10.0 ** rng.integers(-30, 30, size=10_000)
     cells = [form.format(value) for value in values.tolist()]
     text = "".join(f"{a}\t{b}\n" for a, b in zip(cells[::2], cells[1::2], strict=True))
     parsed = read_numbers(text.encode(), tmp_path).columns.T.ravel()
     long = form in ("{:.12f}", "{:.25g}")  # digits past the 19th are cut, which can cost one bit
     np.testing.assert_allclose(parsed, list(map(float, cells)), rtol=3e-16 * long)
+
+
+def test_one_small_file_does_not_start_numba(tmp_path):
+    script = (
+        "import sys; from terahisto.pipeline.inspection import describe;"
+        "print(describe(sys.argv[1])['samples'], 'numba' in sys.modules)"
+    )
+    command = [sys.executable, "-c", script, save(tmp_path / "a.csv", CLEAN)]
+    assert subprocess.check_output(command, text=True).split() == ["200", "False"]

@@ -60,6 +60,30 @@ def test_a_table_as_people_save_it(folder, text, encoding):
     check_clean(th.read_study(save(folder / "study.csv", text, encoding)), folder)
 
 
+def test_a_note_may_run_over_several_lines(folder):
+    text = CLEAN.replace("Bern", '"Bern\nsoft, pale, wet, cut, frozen, thawed"')
+    check_clean(th.read_study(save(folder / "study.csv", text)), folder)
+
+
+def test_every_column_that_says_what_to_read(folder):
+    fs = lines(1000 * TIME, 0.15 * TIME, REFERENCE, *POINTS)
+    save(folder / "day.csv", "lag,stage,holder,a,b,c\n" + fs)
+    save(folder / "bare.txt", lines(PULSE))
+    text = (
+        "File;Patient;Label;Measurement;Reference measurement;Time axis;Time unit;Step (ps);"
+        "Specimen;Batch;Mode;Reference kind;Angle (deg);Polarization;Window index\n"
+        "day.csv;1;fat;B;holder;lag;FS;;left;May;Reflection;Empty_window;12,5°;P;2,1\n"
+        "bare.txt;2;fat;;;;;0,05\n"
+    )
+    study = th.read_study(save(folder / "study.csv", text))
+    first, second = map(study.load, study.rows)
+    np.testing.assert_array_equal([first.pulses[0], first.reference], [POINTS[1], REFERENCE])
+    np.testing.assert_allclose(first.time_ps, TIME)
+    assert first.geometry == th.Geometry("reflection", "empty window", 12.5, "p", 2.1)
+    assert (study.rows[0].specimen, study.rows[0].batch, study.rows[0].extra) == ("left", "May", {})
+    assert second.step_ps == pytest.approx(0.05)
+
+
 def test_paths_in_another_letter_case_are_found(folder):
     study = th.read_study(save(folder / "study.csv", CLEAN.replace("data/a.txt", "DATA\\A.TXT")))
     assert study.rows[0].file.samefile(folder / "data" / "a.txt")
@@ -101,6 +125,8 @@ def test_all_problems_are_listed_at_once_with_row_numbers(folder):
         ("file,patient,label\n", "no rows"),
         ("file,patient,label,Label\ndata/a.txt,1,a,b\n", "two columns"),
         ("file,patient,label,thickness_mm\ndata/a.txt,1,fat,1,5\n", "row 2 has more cells"),
+        ('file,patient,label,note\ndata/a.txt,1,fat,"big\ndata/b.txt,2,fat,\n', "row 2: a quot"),
+        ("file,patient,label\ndata/a.txt,#N/A,fat\n", "patient is #N/A, the result of a failed"),
     ],
 )
 def test_a_broken_table_is_refused(folder, text, cause):
@@ -133,6 +159,7 @@ def test_one_spelling_across_rows_legend_and_drawings(folder):
     [
         *(("0.2", (0.2, 0.2)), ("0,2", (0.2, 0.2)), ("0.2 x 0.25 mm", (0.2, 0.25))),
         *(("(0.2, 0.25)", (0.2, 0.25)), ("0.25,0.2", (0.25, 0.2)), ("0,2; 0,25", (0.2, 0.25))),
+        ("0.25,1", (0.25, 1)),
     ],
 )
 def test_the_table_overrides_the_file(folder, cell, pixel_mm):

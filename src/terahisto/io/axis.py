@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from math import isnan
 from typing import NamedTuple
 
 import numpy as np
@@ -20,20 +21,22 @@ _LONGEST_GAP_PS = 0.25  # longer ones could hide a pulse
 
 _WORD = r"(?<![a-z])"
 _AS_UNIT = r"(?<=[(\[/_])"  # "THz scan" and "2 mm block" are titles; "f/THz" and "x (mm)" are not
+_STAGE = r"((delay|stage|motor)[ _])*(pos|position|distance|stage)"
 _UNITS = {
     "ps": rf"{_WORD}(ps|psecs?|picoseconds?)",
     "fs": rf"{_WORD}(fs|fsecs?|femtoseconds?)",
     "ns": rf"{_WORD}(ns|nsecs?|nanoseconds?)",
     "s": rf"{_WORD}(secs?|seconds?)|(?<=[(\[/])s|(?<=time[_ ])s",
-    "frequency": rf"{_WORD}(freq|frequency|frequenz|wavenumber)|{_AS_UNIT}[kmgt]?hz",
-    "length": rf"{_AS_UNIT}(mm|[uμ]m)",
-    "ms": rf"{_AS_UNIT}(ms|[uμ]s)",
+    "frequency": rf"{_WORD}(freq|frequency|frequenz|wavenumber|wavelength|cm\^?-1|1/cm)"
+    rf"|{_AS_UNIT}[kmgt]?hz|^(f|[gt]hz)$",
+    "length": rf"{_AS_UNIT}(mm|[uμ]m)|^({_STAGE}|delay)( in)? (mm|[uμ]m)|^{_STAGE}$",
+    "clock": rf"{_AS_UNIT}(ms|[uμ]s)|(?<=[(\[/])min",
 }
 
 
 @lru_cache(maxsize=256)
 def stated_unit(title: str) -> str | None:
-    """The unit in an axis' title, or "frequency" or "length" if it is no time at all."""
+    """The unit in an axis' title, or "frequency", "length" or "clock" if it is no delay."""
     text = words(title)
     return next(
         (unit for unit, form in _UNITS.items() if re.search(f"({form})(?![a-z])", text)), None
@@ -95,7 +98,7 @@ def _matched(
             f"{name}: the time axis has {len(time):,} values but the pulses have {samples:,} "
             "samples, so their times are unknown. Export the file again, uncropped."
         )
-    if isinstance(values, np.ndarray) and values.ndim == 1 and np.isnan(values).any():
+    if isinstance(values, np.ndarray) and values.ndim == 1 and _has_empty_end(values):
         time, values = _without_empty_ends(time, values)
         notes.append(f"{samples - len(time):,} empty samples at the ends were left out.")
     if len(time) < MIN_SAMPLES:
@@ -103,10 +106,14 @@ def _matched(
             f"{name} has only {len(time)} samples in a pulse; it may be truncated. "
             f"Give whole pulses of at least {MIN_SAMPLES}."
         )
-    if not np.isfinite(time).all():
-        where = int(np.argmin(np.isfinite(time))) + 1
-        raise InputError(f"{name}: sample {where:,} has no time. Fill it in or delete its row.")
+    known = np.isfinite(time)
+    if not known[where := int(known.argmin())]:
+        raise InputError(f"{name}: sample {where + 1:,} has no time. Fill it in or delete its row.")
     return np.asarray(time, float), values, notes if len(time) < samples else []
+
+
+def _has_empty_end(pulse: FloatArray) -> bool:
+    return len(pulse) > 0 and (isnan(pulse[0]) or isnan(pulse[-1]))
 
 
 def _without_empty_ends(time: FloatArray, values: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -119,7 +126,7 @@ def _without_empty_ends(time: FloatArray, values: FloatArray) -> tuple[FloatArra
 
 def _scale(time: FloatArray, title: str, layout: Layout, name: str) -> float:
     """What turns the axis into ps. A stated unit that fits the step is believed."""
-    step, stated = abs(float(time[-1]) - float(time[0])) / (len(time) - 1), stated_unit(title)
+    step, stated = abs(time.item(-1) - time.item(0)) / (len(time) - 1), stated_unit(title)
     if not 0 < step < np.inf:
         raise InputError(f"{name}: the time axis does not advance. Name it with time_axis.")
     if stated in PS_PER_UNIT and _plausible(step * PS_PER_UNIT[stated]):
@@ -144,10 +151,11 @@ def _plausible(step_ps: float) -> bool:
 
 
 def _why_not_time(step: float, unit: str, title: str) -> str:
-    if unit == "length":
+    if unit in ("length", "clock"):
+        what = "a stage position" if unit == "length" else "the laboratory's clock"
         return (
-            f"the axis {title!r} is a stage position, whose delay depends on the number of "
-            "passes. Give the time step with step_ps."
+            f"the axis {title!r} is {what}, from which the delay cannot be told. "
+            "Give the time step with step_ps or, if it is the delay after all, time_unit."
         )
     if step == 1:
         return (
@@ -187,8 +195,8 @@ def _regrid(time_ps: FloatArray, name: str) -> Regrid:
     falling = bool(time_ps[-1] < time_ps[0])
     time_ps = time_ps[::-1].copy() if falling else time_ps
     steps = time_ps[1:] - time_ps[:-1]
-    shortest, longest = steps.min(), steps.max()
-    step = (time_ps[-1] - time_ps[0]) / len(steps)
+    shortest, longest = steps.item(steps.argmin()), steps.item(steps.argmax())  # the quickest way
+    step = (time_ps.item(-1) - time_ps.item(0)) / len(steps)
     if longest - shortest < 1e-5 * step:
         return Regrid(falling, None, np.ascontiguousarray(time_ps))
     even_ps = time_ps[0] + step * np.arange(len(time_ps))

@@ -30,19 +30,21 @@ class FileCache:
         except OSError:  # for `read` to explain
             return read()
         with self._lock:
-            if key in self._entries:
+            if entry := self._entries.get(key):
                 self._entries.move_to_end(key)
-                return self._entries[key][0]
+                return entry[0]
         contents = read()
         # Several pulses may come from a folder, whose stamp says nothing of its files.
-        is_folder = len(contents) > 1 and path.is_dir()
-        if not is_folder and all(len(trace.values.shape) < 3 for trace in contents.values()):
-            # Twice over, for the time axes.
-            size = sum(2 * getattr(trace.values, "nbytes", 0) for trace in contents.values())
-            self._keep(key, contents, size)
+        if len(contents) == 1 or not path.is_dir():
+            self._keep(key, contents)
         return contents
 
-    def _keep(self, key: Hashable, contents: Contents, size: int) -> None:
+    def _keep(self, key: Hashable, contents: Contents) -> None:
+        size = 0
+        for trace in contents.values():
+            if len(trace.values.shape) == 3:
+                return
+            size += 2 * getattr(trace.values, "nbytes", 0)  # twice over, for the time axis
         with self._lock:
             self._held_bytes += 0 if key in self._entries else size
             self._entries[key] = contents, size

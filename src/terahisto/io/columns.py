@@ -1,6 +1,7 @@
 """Columns of numbers sorted into time axes, pulses and references."""
 
 import re
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,9 +14,10 @@ from .traces import Layout, Trace, distinct, listed, names_reference, words
 
 _TIME = re.compile(r"(?<![a-z])(time(axis)?|delay|zeit|temps|tiempo)(?![a-z])|^t(?![a-z\d])|时间")
 _NOT_A_PULSE = re.compile(
-    r"(?<![a-z])(index|std|stdev|sd|err|error|sigma|baseline|phase|fft|"
-    r"spectrum|temperature|humidity|pressure)(?![a-z])"
+    r"(?<![a-z])(index|label|patient|std|std?dev|sd|variance|err|error|sigma|noise|baseline|phase|"
+    r"theta|fft|spectrum|freq|frequency|temperature|humidity|pressure)(?![a-z])"
 )
+_LOCK_IN = re.compile(r"(?i)(?:(?:lock-?in|signal|channel)[ _])?([xyr])(?: ?[(\[/].*)?")
 _UNNAMED = re.compile(r"(?i)(var|col|column)?\s*\d+|[xy]")
 _IDLE = 0.02
 
@@ -23,6 +25,11 @@ _IDLE = 0.02
 @lru_cache(maxsize=256)
 def names_time(title: str) -> bool:
     return bool(_TIME.search(words(title))) or stated_unit(title) in ("ps", "fs")
+
+
+def names_by_product(title: str) -> bool:
+    """Whether a column or variable is called something that is saved beside pulses."""
+    return bool(_NOT_A_PULSE.search(words(title)))
 
 
 def is_axis(values: FloatArray) -> bool:
@@ -56,17 +63,29 @@ def column_traces(
         elif not is_axis(values):
             spectral = axis is not None and stated_unit(axis) == "frequency"
             time = None if axis is None else table[axis]
-            wanted = not spectral and not _NOT_A_PULSE.search(words(name))
+            wanted = not spectral and not names_by_product(name)
             traces.append(Trace(name, values, time, axis or "", default=wanted))
     if not traces:
         raise InputError(f"{path} has no column of pulses beside its axis. Export both.")
     if "raw_data/a.u." in map(str.casefold, names):  # TeraView's Reference column is a leftover
         return [t._replace(default=t.name.casefold().startswith("raw_data")) for t in traces]
-    return with_references(_without_idle_channel(traces))
+    return with_references(_without_idle_channel(_in_phase_only(traces)))
 
 
 def _time_is_second(titles: list[str]) -> bool:
     return names_time(titles[1]) and not names_time(titles[0])
+
+
+def _in_phase_only(traces: list[Trace]) -> list[Trace]:
+    """Of a lock-in's X, Y and R, only X is the field."""
+    outputs = [match[1].upper() if (match := _LOCK_IN.fullmatch(t.name)) else "" for t in traces]
+    if "X" not in outputs or not {"Y", "R"} & set(outputs):
+        return traces
+    note = "Of the lock-in's outputs, X is taken as the field."
+    return [
+        trace._replace(default=False) if output in ("Y", "R") else trace._replace(notes=(note,))
+        for trace, output in zip(traces, outputs, strict=True)
+    ]
 
 
 def _without_idle_channel(traces: list[Trace]) -> list[Trace]:
@@ -105,23 +124,52 @@ def _axes(table: dict[str, FloatArray], path: Path, layout: Layout) -> list[str]
     return axes
 
 
-def with_references(traces: list[Trace]) -> list[Trace]:
-    """Pair columns called a reference with the others: by channel number, or the only one."""
+def several_tables(tables: Mapping[str, list[Trace]]) -> list[Trace]:
+    """The traces of named sheets or matrices. One that is called a reference serves the others."""
+    if len(tables) == 1:
+        return next(iter(tables.values()))
+    traces = [
+        trace._replace(
+            name=name if len(found) == 1 else f"{name}/{trace.name}",
+            default=trace.default
+            and stated_unit(trace.time_title) != "frequency"
+            and not names_by_product(name),
+        )
+        for name, found in tables.items()
+        for trace in found
+    ]
+    return with_references(traces)
+
+
+def with_references(traces: list[Trace], also: Collection[str] = ()) -> list[Trace]:
+    """Pair the traces that are called a reference, or are named in `also`, with the others."""
     if not any(trace.default for trace in traces):
         spectral = stated_unit(traces[0].time_title) == "frequency"
         return [traces[0]._replace(default=True)] if spectral else traces  # refused by its axis
-    live = [t for t in traces if t.default and _swing(t) > 0]
-    references = [trace for trace in live if names_reference(trace.name)]
+    marked = {t.name for t in traces if t.name in also or names_reference(t.name)}
+    live = [t for t in traces if t.default and _swing(t) > 0] if marked else []
+    references = [trace for trace in live if trace.name in marked]
     if len(references) == len(live):
         return traces
-    channel = {re.sub(r"\D", "", trace.name): trace for trace in references}
-    only = references[0] if len(references) == 1 else None
     return [
-        trace._replace(default=False)
-        if names_reference(trace.name)
-        else trace._replace(reference=channel.get(re.sub(r"\D", "", trace.name), only))
+        trace._replace(default=False) if trace.name in marked else _paired(trace, references)
         for trace in traces
     ]
+
+
+def _paired(trace: Trace, references: list[Trace]) -> Trace:
+    """The trace with the only reference, or with the one that has the same number in its name."""
+    if trace.reference or not references:
+        return trace
+    channel = re.findall(r"\d+", trace.name)
+    fitting = [r for r in references if re.findall(r"\d+", r.name) == channel] or references
+    if len(fitting) == 1:
+        return trace._replace(reference=fitting[0])
+    note = (
+        f"None of {listed(each.name for each in fitting)} is surely the reference, so none is "
+        "used. Choose with measurement and reference_measurement."
+    )
+    return trace._replace(notes=(*trace.notes, note))
 
 
 def _swing(trace: Trace) -> float:

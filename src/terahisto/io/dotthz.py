@@ -7,12 +7,13 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ..core import Geometry, InputError, Measurement
+from ..core import InputError, Measurement
 from ..core.arrays import FloatArray
 from ..core.geometry import GEOMETRY_FIELDS
 from .axis import stated_unit
+from .columns import names_time, with_references
 from .hdf5 import Hdf5, attribute
-from .tables import column_key, to_number
+from .tables import column_key, fold, to_number
 from .traces import (
     MM_PER_UNIT,
     Trace,
@@ -20,12 +21,15 @@ from .traces import (
     listed,
     names_reference,
     natural_order,
+    stated_geometry,
     stated_mode,
 )
 
 _DESCRIPTIVE = ("description", "instrument", "user", "date", "time")
 _THICKNESS = "(?:sample_)?thickness"
 _POSITION = "(?:{0}|{0}_?pos(?:ition)?|pos(?:ition)?_?{0})"
+_THICKEST_MM = 100  # a larger figure is in micrometres, whatever its name says
+_WITH_UNIT = re.compile(rf"(.*?)\s*({'|'.join(MM_PER_UNIT)})?", re.DOTALL)
 # A comma inside brackets, as in "position (x, y)", does not end a name.
 _NAME_END = re.compile(r",(?![^(\[]*[)\]])")
 
@@ -39,16 +43,26 @@ def read_dotthz(file: Hdf5) -> list[Trace]:
     names = [name for name, group in file.root.items() if isinstance(group, h5py.Group)]
     if not file.root["/"].id.get_create_plist().get_link_creation_order():
         names.sort(key=natural_order)
-    return [
+    traces = [
         trace for name in names if "ds1" in file.root[name] for trace in _read_group(file, name)
     ]
+    if any(trace.reference or len(trace.values.shape) > 1 for trace in traces):
+        return traces
+    # Points without references of their own: a whole group may be one.
+    lone = [name for name in names if _is_reference(_titles(file.root[name], "dsDescription"))]
+    return with_references(traces, also=lone)
+
+
+def _is_reference(titles: list[str]) -> bool:
+    return len(titles) == 1 and names_reference(titles[0])
 
 
 def _read_group(file: Hdf5, name: str) -> list[Trace]:
     group = file.root[name]
     datasets, fields = _datasets(file, group), _fields(group)
     keyed = {column_key(title): value for title, value in fields.items()}
-    axis = next((title for title, data in datasets.items() if data.ndim == 1), None)
+    vectors = [title for title, data in datasets.items() if data.ndim == 1]
+    axis = next(filter(names_time, vectors), next(iter(vectors), None))
     time = file.load(datasets.pop(axis)) if axis and len(datasets) > 1 else None
     parts = {title: _part(file, title, data, time, axis or "") for title, data in datasets.items()}
     references = [title for title in parts if names_reference(title)]
@@ -57,12 +71,12 @@ def _read_group(file: Hdf5, name: str) -> list[Trace]:
     if len(parts) == 2 and list(parts) == ["ds1", "ds2"]:
         samples, references = ["ds1"], ["ds2"]
         notes.append("The datasets have no names; ds1 is taken as sample and ds2 as reference.")
-    stated = {key: keyed[key] for key in GEOMETRY_FIELDS[1:] if key in keyed}
+    mode = stated_mode(str(attribute(group, "mode")))
     common: dict[str, Any] = {
         "reference": parts[references[0]] if samples and references else None,
-        "thickness_mm": _millimetres(keyed, _THICKNESS) or None,
+        "thickness_mm": _thickness(keyed, notes),
         "position": _position(keyed),
-        "geometry": Geometry(stated_mode(str(attribute(group, "mode"))), **stated),
+        "geometry": stated_geometry(keyed | {"mode": mode}, file.path),
         "simulated": str(keyed.get("simulated")).lower() in ("true", "1", "1.0"),
         "metadata": {k: v for k in _DESCRIPTIVE if (v := attribute(group, k))} | fields,
         "notes": tuple(notes),
@@ -125,12 +139,21 @@ def _fields(group: h5py.Group) -> dict[str, Any]:
 
 
 def _millimetres(keyed: dict[str, Any], pattern: str) -> float | None:
-    """A length, from the field whose name fits `pattern` and ends in its unit."""
+    """A length, from the field whose name fits `pattern`. Its name or its value has the unit."""
     for key, value in keyed.items():
         match = re.fullmatch(rf"{pattern}(?:_(?:in_)?({'|'.join(MM_PER_UNIT)}))?", key)
-        if match and isinstance(value, int | float) and np.isfinite(value):
-            return float(value) * MM_PER_UNIT[match[1] or "mm"]
+        parts = match and _WITH_UNIT.fullmatch(fold(str(value)))
+        if match and parts and (number := to_number(parts[1])) is not None:
+            return number * MM_PER_UNIT[parts[2] or match[1] or "mm"]
     return None
+
+
+def _thickness(keyed: dict[str, Any], notes: list[str]) -> float | None:
+    thickness_mm = _millimetres(keyed, _THICKNESS) or None
+    if thickness_mm and thickness_mm >= _THICKEST_MM:
+        notes.append(f"A thickness of {thickness_mm:g} mm was ignored. Give it with thickness_mm.")
+        return None
+    return thickness_mm
 
 
 def _position(keyed: dict[str, Any]) -> tuple[float, float] | None:
@@ -160,7 +183,8 @@ def _with_pixels(trace: Trace, keyed: dict[str, Any], path: Path) -> Trace:
 
 def write_dotthz(path: Path, measurement: Measurement) -> None:
     """A scan as one image, written a tile at a time; points as one group each."""
-    with h5py.File(path, "w", track_order=True) as root:
+    # On a full disk, HDF5's own file driver crashes the interpreter.
+    with path.open("w+b") as file, h5py.File(file, "w", track_order=True) as root:
         if measurement.is_scan:
             _write_image(root.create_group("Image"), measurement)
             return

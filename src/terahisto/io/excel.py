@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..core import InputError
 from ..core.measurement import MIN_SAMPLES
-from .columns import with_references
+from .columns import several_tables
 from .tables import read_workbook, to_number
 from .text import cell_traces
 from .traces import Layout, Trace
@@ -20,11 +20,4 @@ def read_excel(path: Path, layout: Layout) -> list[Trace]:
     }
     if not sheets:
         raise InputError(f"{path} has no sheet of numbers. Give times and fields in columns.")
-    if len(sheets) == 1:
-        return next(iter(sheets.values()))
-    traces = [
-        trace._replace(name=sheet if len(found) == 1 else f"{sheet}/{trace.name}")
-        for sheet, found in sheets.items()
-        for trace in found
-    ]
-    return with_references(traces)
+    return several_tables(sheets)

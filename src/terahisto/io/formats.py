@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from io import FileIO
+from os.path import isdir
 from pathlib import Path
 
 import numpy as np
 
 from ..core import InputError
 from .damage import reading
-from .tables import EXCEL_SUFFIXES, whole_file
+from .tables import EXCEL_SUFFIXES, read_bytes
 from .text import as_utf8, read_text
 from .traces import Layout, Trace
 
@@ -21,7 +23,7 @@ PULSE_SUFFIXES = frozenset(
         *(".thz", ".thzimg", ".tprj", ".tvl", ".h5", ".hdf5", ".mat", ".npz"),
     )
 )
-_HEAD_BYTES = 1024
+_HEAD_BYTES = 2**16  # most files of one pulse are then read at one go
 _START = rb"(?:\xef\xbb\xbf)?[\s\"]*"
 
 #: The first of these that fits the start of a file names its reader. Anything else is text.
@@ -40,13 +42,14 @@ _READERS = {
 def read_traces(path: Path, layout: Layout) -> list[Trace]:
     """Everything in a file or folder that could be pulses."""
     with reading(path), np.errstate(all="ignore"):
-        if path.is_dir():
+        if isdir(path):  # noqa: PTH112 (twice as quick, and called for every file)
             return _reader("folder.read_folder")(path, layout)
-        with path.open("rb", buffering=0) as file:
-            name = _reader_name(path, file.read(_HEAD_BYTES))
-            if name is None:  # the usual case, for which the file is opened once
-                return read_text(as_utf8(whole_file(file, path), path), path, layout)
-        return _reader(name)(path, layout)
+        with FileIO(path) as file:
+            head = file.read(_HEAD_BYTES)
+            whole = not file.read(1)
+        if name := _reader_name(path, head):
+            return _reader(name)(path, layout)
+        return read_text(as_utf8(head if whole else read_bytes(path), path), path, layout)
 
 
 @cache
@@ -61,7 +64,10 @@ def _reader_name(path: Path, head: bytes) -> str | None:
         raise InputError(f"{path} is empty. Copy or export it again.")
     if str(path).lower().endswith(".tvl"):
         return "teraview.read_tvl"
-    return next((name for start, name in _READERS.items() if start.match(head)), None)
+    for start, name in _READERS.items():
+        if start.match(head):
+            return name
+    return None
 
 
 def read_hdf5(path: Path, layout: Layout) -> list[Trace]:

@@ -19,6 +19,7 @@ from .variables import variable_traces
 from .zips import open_zip
 
 _PIECE_BYTES = 2**22
+_NUMBERS = ("time_ps", "reference", "reference_time_ps", "thickness_mm", "pixel_mm")
 
 
 def read_npz(path: Path, layout: Layout) -> list[Trace]:
@@ -29,8 +30,6 @@ def read_npz(path: Path, layout: Layout) -> list[Trace]:
         small = sum(each.file_size for each in members if each.file_size < LOAD_BELOW_BYTES)
         limits.check_memory(path, [small], 1)
         arrays = {each.filename[:-4]: _array(path, archive, each) for each in members}
-        if arrays.get("pulses", ()) is None:
-            raise InputError(f"{path} holds pickled pulses, which are never loaded. Save numbers.")
         return variable_traces({k: v for k, v in arrays.items() if v is not None}, path, layout)
 
 
@@ -42,6 +41,11 @@ def _array(path: Path, archive: ZipFile, member: ZipInfo) -> NDArray[Any] | Stor
             file
         )
         if dtype.hasobject:
+            name = member.filename[:-4]
+            if name == "pulses" or (shape and name in _NUMBERS):  # a bare None has no shape
+                raise InputError(
+                    f"{path} holds pickled {name}, which is never loaded. Save numbers."
+                )
             return None
         start, size = file.tell(), prod(shape) * dtype.itemsize
         if start + size != member.file_size:

@@ -1,13 +1,14 @@
-"""The compiled parser of rows of numbers."""
+"""The parser of rows of numbers, which is compiled once there is enough text to pay for that."""
 
+from collections.abc import Callable
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from ..core.kernels import kernel
-
+#: The interpreter gets through this much text in less time than Numba takes to start.
+INTERPRETED_BYTES = 2**18
 _REACH = 280  # powers of ten beyond this are no measurement
 _DIGITS = 19  # that fit in 64 bits
 _TAB, _NEWLINE, _RETURN, _SPACE, _QUOTE, _HASH, _PERCENT = b'\t\n\r "#%'
@@ -21,16 +22,42 @@ def _powers_of_ten() -> NDArray[np.float64]:
 
 
 _POWERS = _powers_of_ten()
+_bytes_parsed = 0
 
 
-@njit(inline="always")
+def parse_rows(
+    data: bytes, at: int, separator: int, point: int, table: NDArray[np.float64]
+) -> tuple[int, int]:
+    """Fill `table`, (columns, rows), from `data`, which must end with a newline.
+
+    Empty cells become NaN. Blank rows and comments are skipped. Returns the number of rows and
+    where it stopped: at the end, or at a cell that is no number or has no column.
+    """
+    global _bytes_parsed
+    _bytes_parsed += len(data)
+    if _bytes_parsed > INTERPRETED_BYTES:
+        return _compiled()(data, at, separator, point, table)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return _parse_rows(data, at, separator, point, table)
+
+
+@cache
+def _compiled() -> Callable[..., tuple[int, int]]:
+    from numba.extending import register_jitable
+
+    from ..core.kernels import kernel
+
+    for helper in (_halves, _scaled, _byte, _number):
+        register_jitable(forceinline=True, error_model="numpy", _nrt=False)(helper)
+    return kernel(_nrt=False)(_parse_rows)
+
+
 def _halves(value: float) -> tuple[float, float]:
     spread = value * 134217729.0
     high = spread - (spread - value)
     return high, value - high
 
 
-@njit(inline="always")
 def _scaled(digits: np.uint64, power: int) -> float:
     """digits × 10**power, by Dekker's exact product."""
     if power < -_REACH:
@@ -49,13 +76,11 @@ def _scaled(digits: np.uint64, power: int) -> float:
     return float(product + (error + (high * ten_low + low * ten)))
 
 
-@njit(inline="always")
-def _byte(data: NDArray[np.uint8], at: int) -> int:
+def _byte(data: bytes, at: int) -> int:
     return int(data[np.uint64(at)])  # unsigned, so that no check for negative indices is made
 
 
-@njit(inline="always")
-def _number(data: NDArray[np.uint8], at: int, point: int) -> tuple[float, int]:
+def _number(data: bytes, at: int, point: int) -> tuple[float, int]:
     """The number at `at` and where it ends, which is `at` if there is none."""
     start, negative = at, _byte(data, at) == _MINUS
     at += int(negative) | int(_byte(data, at) == _PLUS)
@@ -90,15 +115,9 @@ def _number(data: NDArray[np.uint8], at: int, point: int) -> tuple[float, int]:
     return -value if negative else value, at
 
 
-@kernel()
-def parse_rows(
-    data: NDArray[np.uint8], at: int, separator: int, point: int, table: NDArray[np.float64]
+def _parse_rows(
+    data: bytes, at: int, separator: int, point: int, table: NDArray[np.float64]
 ) -> tuple[int, int]:
-    """Fill `table`, (columns, rows), from `data`, which must end with a newline.
-
-    Empty cells become NaN. Blank rows and comments are skipped. Returns the number of rows and
-    where it stopped: at the end, or at a cell that is no number or has no column.
-    """
     width, row, column, pending = table.shape[0], 0, 0, False
     filled = False
     while at < len(data):

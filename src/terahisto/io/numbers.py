@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core import InputError, limits
 from ..core.arrays import FloatArray
+from .number_kernel import parse_rows
 from .tables import to_number
 
 _NUMBER = rb"[-+]?+(?:\d++(?:[.,]\d++)*+\.?+|[.,]\d++)(?:e[-+]?+\d++)?+"
@@ -19,11 +20,14 @@ _TWO_ROWS = re.compile(rb"(?im)^(%s)(?:%s)*+(%s)" % (_ROW, _BLANK, _ROW))
 _ANY_ROW = re.compile(rb"(?im)^" + _ROW)
 _MISSING_CELL = re.compile(rb'(?i)(?<![^\s",;|])(?:%s)(?![^\s",;|])' % _MISSING)
 _SPACED_CELLS = re.compile(rb"[^,\s] +[^,\s]")
-_COUNTED_TITLES = re.compile(rb"\W?0\W1(?:\W2(?:\W\d+)*)?\r?\n")  # as pandas writes them
+_COUNTED_TITLES = re.compile(
+    rb"(?:\W?0\W1(?:\W2(?:\W\d+)*)?|[,;\t]0)\r?\n"
+)  # as pandas writes them
 # Thousands separators, where they cannot be decimal signs.
 _GROUPED = (
     rb"-?\d{1,3}(?:(?:,\d{3})+\.\d+|(?:\.\d{3})+,\d+|(?: \d{3})+(?:[.,]\d+)?|(?:[.,]\d{3}){2,})"
 )
+_DECIMALS = re.compile(rb"\d,0\d")  # no whole number starts with a zero
 _SAMPLE_BYTES = 400
 
 
@@ -50,7 +54,7 @@ def read_numbers(data: bytes, path: Path, after: int = 0) -> Numbers:
     data, separator, point = _dialect(data, start, max(first.end(), start + _SAMPLE_BYTES))
     if heading and start == first.start() and _is_damaged_row(heading[-1], separator.decode()):
         raise _not_numbers(path, len(heading), heading[-1])
-    width = max(_width(row, separator) for row in data[start : first.end()].split(b"\n"))
+    width = max(_width(first[1], separator), _width(first[2], separator))
     columns, stop = _parsed(data, start, separator, point, width, path)
     if stop < len(data):  # markers of missing values, rows wider than the first, or text
         data = data[:start] + _MISSING_CELL.sub(b"?", _ungrouped(data[start:], separator))
@@ -59,6 +63,8 @@ def read_numbers(data: bytes, path: Path, after: int = 0) -> Numbers:
         _check_footer(data, stop, path)
     if not whole and stop == len(data):
         _check_last_row(data, columns, separator, path)
+    if len(columns) > 2:
+        _check_cells(data, start, columns, separator, path)
     return Numbers(columns, heading, separator.decode())
 
 
@@ -114,14 +120,11 @@ def _width(row: bytes, separator: bytes) -> int:
 def _parsed(
     data: bytes, start: int, separator: bytes, point: bytes, width: int, path: Path
 ) -> tuple[FloatArray, int]:
-    from .number_kernel import parse_rows  # Numba is slow to import, and only text needs it
-
-    text = np.frombuffer(data, np.uint8)
-    shape = (width, int(np.count_nonzero(text == ord("\n"))))
+    shape = (width, int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))))
     limits.check_memory(path, shape)
     limits.check_packing(path, 8 * shape[0] * shape[1], len(data))
     table = np.empty(shape)
-    rows, stop = parse_rows(text, start, separator[0], point[0], table)
+    rows, stop = parse_rows(data, start, separator[0], point[0], table)
     return table[:, :rows], stop
 
 
@@ -130,8 +133,25 @@ def _check_footer(data: bytes, stop: int, path: Path) -> None:
     if stop == len(data):
         return
     start, end = data.rfind(b"\n", 0, stop) + 1, data.find(b"\n", stop)
+    if data.find(b"\0", start) >= 0:  # what a write that was cut off leaves
+        raise InputError(f"{path} is truncated: it ends in empty bytes. Copy or export it again.")
     if re.search(rb"\d", data[start:stop]) or _ANY_ROW.search(data, end):
         raise _not_numbers(path, data.count(b"\n", 0, stop) + 1, data[start:end].decode())
+
+
+def _check_cells(
+    data: bytes, start: int, columns: FloatArray, separator: bytes, path: Path
+) -> None:
+    """The separators must leave no doubt about each number's column."""
+    if separator == b"," and data.find(b".", start) < 0 and _DECIMALS.search(data, start):
+        raise InputError(
+            f"{path} uses commas both as decimal signs and between its columns. "
+            "Export it with semicolons or tabs."
+        )
+    if separator == b" " and np.isnan(columns[-1]).any():
+        for row in _ANY_ROW.finditer(data, start):
+            if _width(row[0], separator) < len(columns):
+                raise _not_numbers(path, data.count(b"\n", 0, row.end()), row[0].decode())
 
 
 def _not_numbers(path: Path, number: int, line: str) -> InputError:

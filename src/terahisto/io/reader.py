@@ -57,23 +57,26 @@ def read(
     layout = Layout(time_axis, time_unit, step_ps)
     source = _as_path(path)
     found = _pulses(source, measurement, layout, cache)
+    standard = found.reference
     if reference is not None or reference_measurement is not None:
-        file = _as_path(reference or source)
-        found = found._replace(reference=_reference(file, reference_measurement, layout, cache))
-    found = _unshared(found) if cache else found
+        standard = _reference(_as_path(reference or source), reference_measurement, layout, cache)
+    pulses = found.values if len(found.values.shape) > 1 else found.values[None]
+    if cache:  # the caller gets pulses of its own; what stays shared is locked
+        _lock(found.time, standard and standard.time, standard and standard.values)
+        pulses = pulses.copy() if isinstance(pulses, np.ndarray) and pulses.ndim < 3 else pulses
     restated = geometry is not None and geometry.stated
     return Measurement(
-        found.values,
+        pulses,
         found.time,  # type: ignore[arg-type]
-        reference=found.reference and np.asarray(found.reference.values),
-        reference_time_ps=found.reference and found.reference.time,
+        reference=standard and np.asarray(standard.values),
+        reference_time_ps=standard and standard.time,
         thickness_mm=found.thickness_mm if thickness_mm is None else thickness_mm,
         pixel_mm=found.pixel_mm if pixel_mm is None else pixel_mm,  # type: ignore[arg-type]
         geometry=found.geometry.updated(geometry) if restated else found.geometry,
         name=source.name + (f": {measurement}" if measurement is not None else ""),
         pulse_names=found.pulse_names,
         simulated=found.simulated,
-        metadata={**found.metadata, "notes": found.notes} if found.notes else dict(found.metadata),
+        metadata={**found.metadata, "notes": found.notes} if found.notes else {**found.metadata},
     )
 
 
@@ -86,14 +89,10 @@ def file_contents(path: Path, layout: Layout, cache: FileCache | None = None) ->
     return cache.get(path, layout, fresh) if cache else fresh()
 
 
-def _unshared(trace: Trace) -> Trace:
-    """Pulses of the caller's own, with the axes and the reference, which stay shared, locked."""
-    reference = trace.reference
-    for shared in (trace.time, reference and reference.time, reference and reference.values):
-        if isinstance(shared, np.ndarray):
-            shared.setflags(write=False)
-    cached = isinstance(trace.values, np.ndarray) and trace.values.ndim < 3
-    return trace._replace(values=np.array(trace.values)) if cached else trace
+def _lock(*arrays: object) -> None:
+    for array in arrays:
+        if isinstance(array, np.ndarray):
+            array.setflags(False)
 
 
 def _as_path(path: str | os.PathLike[str]) -> Path:

@@ -12,9 +12,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from io import StringIO
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 from ..core import InputError, limits
 from .atomic import atomic_file
@@ -30,12 +30,10 @@ EXCEL_SUFFIXES = (".xlsx", ".xlsm")
 #: Rows at the top among which the header is looked for.
 HEADER_ROWS = 60
 # What Excel writes, here and in the West and China. Among more, short tables are often misjudged.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030", locale.getencoding()]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb2312", locale.getencoding()]
 #: What people and programs write for a missing number, in lower case.
 NOTHING = ("", "nan", "na", "n/a", "#n/a", "none", "null", "-")
-_FORMULA = r"[=+\-@\t\r]"
-_GUARDED = re.compile(rf"^'(?='*\s*{_FORMULA})")
-_NEEDS_GUARD = re.compile(rf"'*\s*{_FORMULA}")
+_NEEDS_GUARD = re.compile(r"'*\s*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f\u202a\u202c"))
 
@@ -55,7 +53,8 @@ def fold(text: str) -> str:
 
 def column_key(title: str) -> str:
     """`Thickness (mm)` as `thickness_mm`."""
-    return re.sub(r"[\W_]+", "_", fold(title)).strip("_") or title
+    key = re.sub(r"[\W_]+", "_", fold(title)).strip("_")
+    return key.replace("polarization", "polarisation") or title
 
 
 def to_number(text: str) -> float | None:
@@ -66,26 +65,19 @@ def to_number(text: str) -> float | None:
 
 def read_bytes(path: Path) -> bytes:
     """The whole of a text file."""
-    with path.open("rb") as file:
-        return whole_file(file, path)
-
-
-def whole_file(file: BinaryIO, path: Path) -> bytes:
-    """All bytes of an open text file."""
-    size = file.seek(0, os.SEEK_END)
-    limits.check_limit(path, "bytes of text", size, limits.MAX_TEXT_BYTES)
-    file.seek(0)
-    return file.read(size)
+    limits.check_limit(path, "bytes of text", path.stat().st_size, limits.MAX_TEXT_BYTES)
+    return path.read_bytes()
 
 
 def decode(data: bytes, path: Path) -> str:
     """Bytes as text, in whichever encoding they were saved."""
     from charset_normalizer import from_bytes
 
-    readings = from_bytes(data, threshold=100, cp_isolation=_ENCODINGS)
-    if not readings:
+    # Its guess at the language misreads short tables, even in UTF-8, so it samples next to nothing.
+    text = from_bytes(data, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS).best()
+    if text is None:
         raise InputError(f"{path} is not text, nor a format that is read. Save it as UTF-8 CSV.")
-    return str(min(readings, key=lambda reading: (reading.encoding != "utf_8", reading)))
+    return str(text)
 
 
 def split_cells(text: str, path: Path) -> Cells:
@@ -102,7 +94,22 @@ def split_cells(text: str, path: Path) -> Cells:
             return -1
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    return _gathered(rows(max("\t;,|", key=evenness)), path)
+    separator = max("\t;,|", key=evenness)
+    cells = _gathered(rows(separator), path)
+    if '"' in text:
+        _check_quotes(cells, separator, path)
+    return cells
+
+
+def _check_quotes(cells: Cells, separator: str, path: Path) -> None:
+    """A quotation mark that is never closed takes the rows below it into its cell."""
+    for number, row in enumerate(cells, 1):
+        for line in (line for cell in row for line in cell.splitlines()[1:]):
+            if line.count(separator) >= max(len(row) - 1, 2) and f"{separator} " not in line:
+                raise InputError(
+                    f"{path}, row {number}: a quotation mark is not closed, so the row "
+                    f"{line[:60]!r} is part of its cell. Close or remove it."
+                )
 
 
 def read_workbook(path: Path) -> dict[str, Cells]:
@@ -164,8 +171,8 @@ def sheet_of(cells: Cells, path: Path, required: Collection[str] = ()) -> Sheet:
                 "and put quotes around text or numbers that hold the separator."
             )
         if any(row) and row != cells[top]:
-            filled = {key: _GUARDED.sub("", cell) for key, cell in zip(keys, row, strict=False)}
-            records.append((number, {key: filled.get(key, "") for key in titles}))
+            filled = zip_longest(keys, row, fillvalue="")
+            records.append((number, {key: _unguarded(cell) for key, cell in filled if key}))
     return Sheet(titles, records)
 
 
@@ -175,7 +182,7 @@ def read_table(path: str | os.PathLike[str]) -> "pd.DataFrame":
 
     sheet = read_sheet(Path(path))
     rows = [list(record.values()) for _, record in sheet.records]
-    titles = [_GUARDED.sub("", title) for title in sheet.titles.values()]
+    titles = [_unguarded(title) for title in sheet.titles.values()]
     return pd.DataFrame(rows, columns=titles, dtype=str)
 
 
@@ -223,10 +230,14 @@ def _guarded(cell: Any) -> Any:
     return f"'{cell}" if risky else cell
 
 
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _NEEDS_GUARD.match(cell) else cell
+
+
 def _gathered(rows: Iterable[Iterable[str]], path: Path) -> Cells:
     cells, count = [], 0
     for row in rows:
-        cells.append([cell.strip() for cell in row])
+        cells.append(list(map(str.strip, row)))
         count += len(cells[-1])
         limits.check_limit(path, "rows or more", len(cells), limits.MAX_TABLE_ROWS)
         limits.check_limit(path, "cells or more", count, limits.MAX_TABLE_CELLS)

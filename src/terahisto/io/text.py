@@ -3,8 +3,10 @@
 import csv
 import re
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from pathlib import Path
+
+import numpy as np
 
 from ..core import InputError
 from ..core.arrays import FloatArray
@@ -13,10 +15,11 @@ from .axis import stated_unit
 from .columns import column_traces, is_axis, is_index, names_time
 from .numbers import Numbers, read_numbers
 from .tables import HEADER_ROWS, Cells, decode, split_cells, to_number
-from .traces import Layout, Trace
+from .traces import Layout, Trace, names_reference
 from .wide import wide_table
 
-_UNIT_ALONE = re.compile(r"(?i)[(\[]?([fpn]?s|[gt]?hz|mm|[uμ]m)[)\]]?")
+_UNIT_ALONE = re.compile(r"(?i)[(\[]?([fpn]?s(ec)?|[gt]?hz|mm|[uμ]m|a\.u\.?|arb\..*)[)\]]?")
+_TITLE_ROWS = 4  # names, units and comments, as Origin and hand-made sheets have them
 # "time in fs" or "Frequency [THz]" anywhere above the numbers, but no setting like "time (s): 2".
 _AXIS_REMARK = re.compile(
     r"(?im)(\btime|\bdelay|^freq\w*)( axis| units?)?\s*(in |[(\[/:=_])\s*([fpn]?s|[gt]?hz)\b"
@@ -57,8 +60,8 @@ def cell_traces(cells: Cells, path: Path, layout: Layout, plain: bytes = b"") ->
 
 def _needs_cells(numbers: Numbers) -> bool:
     """Whether the lines above the numbers are part of the table, beyond naming its columns."""
-    if not numbers.heading:
-        return False
+    if not numbers.heading:  # an empty corner, as pandas writes above its index
+        return len(numbers.columns) > MIN_SAMPLES and bool(np.isnan(numbers.columns[0, 0]))
     if len(numbers.columns) > 2 and _WIDE_MARK.search("\n".join(numbers.heading[-HEADER_ROWS:])):
         return True
     columns = numbers.columns
@@ -85,8 +88,14 @@ def _number_traces(numbers: Numbers, path: Path, layout: Layout) -> list[Trace]:
     traces = column_traces(columns, titles, path, layout)
     if not numbers.heading:
         return traces
+    if len(traces) > 1 and not any(titles[1:]) and any(map(_titles_a_reference, numbers.heading)):
+        traces = [trace._replace(default=False) for trace in traces]  # which one is it?
     header = "\n".join(numbers.heading[:HEADER_ROWS]).strip()[:2000]
     return [trace._replace(metadata={"header": header}) for trace in traces]
+
+
+def _titles_a_reference(line: str) -> bool:
+    return names_time(line) and names_reference(line)
 
 
 def _runs_along_rows(columns: FloatArray, titled: bool, path: Path) -> bool:
@@ -103,17 +112,34 @@ def _runs_along_rows(columns: FloatArray, titled: bool, path: Path) -> bool:
 
 @lru_cache(maxsize=64)
 def _titles(heading: tuple[str, ...], separator: str, width: int) -> tuple[str, ...]:
-    """A title for each column, from the last line above the numbers and its row of units."""
+    """A title for each column, from the lines just above the numbers."""
     lines = [line.lstrip("#% ").rstrip() for line in heading if re.search(r"\w", line)]
-    titles = list(_split(lines[-1], separator, width)) if lines else [""] * width
-    if len(lines) > 1 and any(_UNIT_ALONE.fullmatch(title) for title in titles):
-        above = _split(lines[-2], separator, width)
-        titles = [f"{name} ({unit})" for name, unit in zip(above, titles, strict=True)]
+    rows = [_split(line, separator, width) for line in lines[-_TITLE_ROWS:]]
+    titles = _merged(rows) if rows else [""] * width
     if lines and not stated_unit(titles[0]) and not any(map(names_time, titles[1:])):
         remarks = (match[0] for match in _AXIS_REMARK.finditer("\n".join(lines)))
         fitting = (remark for remark in remarks if not names_time(titles[0]) or names_time(remark))
         titles[0] = next(fitting, titles[0])
     return tuple(titles)
+
+
+def _merged(rows: list[tuple[str, ...]]) -> list[str]:
+    """The row of names, with the units below it and, where names repeat, the groups beside it."""
+    units = [k for k, row in enumerate(rows) if k and any(map(_UNIT_ALONE.fullmatch, row))]
+    named = [k for k, row in enumerate(rows) if k not in units] or [0]
+    timed = [k for k in named if all(rows[k]) and len(rows[k]) > 2 and names_time(rows[k][0])]
+    top = named[-1] if any(map(names_time, rows[named[-1]])) else (timed or named)[-1]
+    titles = list(rows[top])
+    if top + 1 in units:
+        titles = [f"{a} ({b})" if b else a for a, b in zip(titles, rows[top + 1], strict=True)]
+    groups = [rows[k] for k in named if k >= top - 1 and k != top and sum(map(bool, rows[k])) > 1]
+    if not groups or len(set(filter(None, titles))) == sum(map(bool, titles)):
+        return titles
+    spanning = accumulate(groups[-1], lambda left, own: own or left)  # as merged cells do
+    return [
+        f"{group} {title}".strip() if title and not names_time(title) else title
+        for group, title in zip(spanning, titles, strict=True)
+    ]
 
 
 @lru_cache(maxsize=64)

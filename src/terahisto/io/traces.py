@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from ..core import Geometry
+from ..core import Geometry, InputError
 from ..core.arrays import FloatArray, PulseSource
+from ..core.geometry import GEOMETRY_FIELDS
 
-_REFERENCE = re.compile(r"(?<![a-z])[ety]?(ref|reference|referenz)s?(?![a-z])")
+_REFERENCE = re.compile(r"(?<![a-z])[ety]?(ref|reference|referenz)s?(?![a-z])|^air( ?[(\[/].*)?$")
 _UNSTATED = Geometry()
 MM_PER_UNIT = {"mm": 1.0, "um": 1e-3, "μm": 1e-3, "cm": 10.0, "m": 1e3}
 
@@ -81,6 +82,16 @@ def listed(names: Iterable[str], most: int = 12) -> str:
     quoted = [repr(name) for name in names]
     more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + more
+
+
+def stated_geometry(fields: Mapping[str, Any], path: object) -> Geometry:
+    """The geometry among a file's fields, whose words may be in any letter case."""
+    given = {key: fields[key] for key in GEOMETRY_FIELDS if key in fields}
+    texts = {k: v.lower().replace("_", " ") for k, v in given.items() if isinstance(v, str)}
+    try:
+        return Geometry(**given | texts)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
 
 
 def stated_mode(text: str) -> str | None:

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Geometry, InputError
+from ..core import InputError
 from ..core.arrays import FloatArray
 from ..core.geometry import GEOMETRY_FIELDS
 from ..core.measurement import MIN_SAMPLES
 from .axis import stated_unit
-from .columns import column_traces, is_axis, is_index, names_time
+from .columns import column_traces, is_axis, is_index, names_by_product, names_time, several_tables
 from .stored import StoredPulses, as_floats
-from .traces import Layout, Trace, listed, names_reference, natural_order, words
+from .traces import Layout, Trace, listed, names_reference, natural_order, stated_geometry, words
 
 Array = FloatArray | StoredPulses
 
@@ -34,21 +34,22 @@ def variable_traces(
     arrays = {
         name: value if isinstance(value, StoredPulses) else as_floats(_squeezed(value))
         for name, value in sorted(variables.items(), key=lambda item: natural_order(item[0]))
-        if name not in _OWN and _could_be_pulses(value)
+        if name.lower() not in _OWN and _could_be_pulses(value)
     }
     for name in {"pulses", "reference"} & set(variables) - set(arrays):
         raise InputError(
             f"{path}: {name!r} is {variables[name].dtype} of shape {variables[name].shape}. "
             f"Save real numbers, with at least {MIN_SAMPLES} samples in a pulse."
         )
-    if len(arrays) == 1 and (columns := _as_columns(*arrays.values())) is not None:
-        return column_traces(columns, [""] * len(columns), path, layout)
+    tables = {k: v for k, array in arrays.items() if (v := _as_columns(array)) is not None}
+    if tables and len(tables) == len(arrays):
+        return _table_traces(tables, variables, path, layout)
     axis = _time_axis(arrays, variables, path, layout)
     time = None if axis is None else np.asarray(arrays.pop(axis))
     title = _leaf(axis or "") + (f" ({units[axis]})" if units and axis and axis in units else "")
     reference = _take_reference(arrays, variables, time, title)
     traces = [
-        Trace(name, _time_last(array, time, name), time, title)
+        Trace(name, _without_axis(_time_last(array, time, name), time), time, title)
         for name, array in arrays.items()
         if name == "pulses" or time is None or array.shape.count(len(time)) == 1
     ]
@@ -58,8 +59,33 @@ def variable_traces(
             f"{f' {axis!r}, of {len(time):,} values' if time is not None else ''}. It holds "
             f"{_described(variables)}. Save them as 'pulses', with one time for each last index."
         )
-    chosen, known = _pulse_names(traces), _known(variables)
+    chosen, known = _pulse_names([t.name for t in traces]), _known(variables, path)
     return [t._replace(reference=reference, default=t.name in chosen, **known) for t in traces]
+
+
+def _table_traces(
+    tables: dict[str, FloatArray], variables: Mapping[str, Any], path: Path, layout: Layout
+) -> list[Trace]:
+    """The pulses of matrices that each hold their own time axis."""
+    samples = [name for name in tables if not names_reference(name)] or list(tables)
+    left_out = set(samples) - set(_pulse_names(samples)) if len(tables) > 1 else set()
+    found = {
+        name: [
+            trace._replace(default=trace.default and name not in left_out)
+            for trace in column_traces(columns, [""] * len(columns), path, layout)
+        ]
+        for name, columns in tables.items()
+    }
+    traces = several_tables(found)
+    if len(left_out) == len(samples):  # and the reference alone must not pass for the sample
+        traces = [trace._replace(default=False) for trace in traces]
+    return [trace._replace(**_known(variables, path)) for trace in traces]
+
+
+def _without_axis(array: Array, time: FloatArray | None) -> Array:
+    """A block of points without the copy of the time axis that may lead it."""
+    leads = time is not None and array.ndim == 2 and np.array_equal(array[0], time)
+    return array[1:] if leads else array
 
 
 def _as_columns(array: Array) -> FloatArray | None:
@@ -94,7 +120,7 @@ def _time_axis(
     vectors = {name: np.asarray(array) for name, array in arrays.items() if array.ndim == 1}
     if layout.time_axis in vectors:
         return layout.time_axis
-    named = [name for name in vectors if names_time(_leaf(name)) and not names_reference(name)]
+    named = [name for name in vectors if _names_axis(_leaf(name)) and not names_reference(name)]
     if layout.time_axis is None and ("time_ps" in vectors or len(named) == 1):
         return "time_ps" if "time_ps" in vectors else named[0]
     axes = [
@@ -104,7 +130,7 @@ def _time_axis(
         and not is_index(vector)
         and any(len(vector) in other.shape for key, other in arrays.items() if key != name)
     ]
-    timed = [name for name in axes if stated_unit(_leaf(name)) != "frequency" and name != "f"]
+    timed = [name for name in axes if stated_unit(_leaf(name)) != "frequency"]
     fitting = [name for name in timed if name in named] or timed or axes
     if layout.time_axis is None and len(fitting) == 1:
         return fitting[0]
@@ -115,6 +141,10 @@ def _time_axis(
         f"{f' ({layout.time_axis!r} is none)' if layout.time_axis else ''}. It holds "
         f"{_described(variables)}. Name the axis with time_axis, or give the step with step_ps."
     )
+
+
+def _names_axis(name: str) -> bool:
+    return names_time(re.sub(r"\d+$", "", name))  # `t2` is a rival of `t`
 
 
 def _time_last(array: Array, time: FloatArray | None, name: str) -> Array:
@@ -139,14 +169,15 @@ def _take_reference(
         time, title = as_floats(variables["reference_time_ps"]).ravel(), "ps"
     elif len(axes) == 1:
         time = np.asarray(arrays.pop(axes[0]))
-    return Trace(named[0], _time_last(arrays.pop(named[0]), time, named[0]), time, title)
+    values = _time_last(arrays.pop(named[0]), time, named[0])
+    return Trace(named[0], values[0, 0] if values.shape[:-1] == (1, 1) else values, time, title)
 
 
-def _pulse_names(traces: list[Trace]) -> list[str]:
+def _pulse_names(names: list[str]) -> list[str]:
     """The arrays that are surely the pulses: the only one, a numbered series, or one so named."""
-    names = [trace.name for trace in traces]
     if "pulses" in names:
         return ["pulses"]
+    names = [name for name in names if not names_by_product(_leaf(name))]
     if len({re.sub(r"\d+", "", name) for name in names}) == 1:
         return names
     if len(names) == 2 and names[0] != names[1] == names[0].replace("X", "Y"):
@@ -155,18 +186,20 @@ def _pulse_names(traces: list[Trace]) -> list[str]:
     return named if len(named) == 1 else []
 
 
-def _known(variables: Mapping[str, Any]) -> dict[str, Any]:
+def _known(variables: Mapping[str, Any], path: Path) -> dict[str, Any]:
     """What the variables with terahisto's own names say."""
     given = {
-        name: np.asarray(variables[name])
-        for name in (*_OWN, *GEOMETRY_FIELDS, "simulated", "pulse_names")
-        if name in variables
+        name.lower(): np.asarray(value)
+        for name, value in variables.items()
+        if name.lower() in (*_OWN, *GEOMETRY_FIELDS, "simulated", "pulse_names")
     }
+    given |= {name: value.astype(str) for name, value in given.items() if value.dtype.kind == "S"}
+    fields = {name: given[name].item() for name in GEOMETRY_FIELDS if name in given}
     thickness, pixel = given.get("thickness_mm"), given.get("pixel_mm")
     return {
         "thickness_mm": None if thickness is None else thickness.squeeze().astype(float),
         "pixel_mm": None if pixel is None else tuple(pixel.ravel().astype(float)),
-        "geometry": Geometry(**{k: given[k].item() for k in GEOMETRY_FIELDS if k in given}),
+        "geometry": stated_geometry(fields, path),
         "simulated": bool(given.get("simulated", False)),
         "pulse_names": tuple(map(str, np.ravel(given.get("pulse_names", ())))),
     }

@@ -2,6 +2,7 @@
 
 import unicodedata
 from contextlib import suppress
+from os import listdir
 from os.path import exists  # Path.exists raises on a name that is too long
 from pathlib import Path
 
@@ -12,7 +13,7 @@ class Finder:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._found: dict[str, Path | None] = {}
-        self._listings: dict[Path, dict[str, list[Path]]] = {}
+        self._listings: dict[Path, dict[str, list[str]]] = {}
 
     def find(self, text: str) -> Path | None:
         if text not in self._found:
@@ -24,18 +25,18 @@ class Finder:
         found = Path(path.anchor)
         for part in path.parts[1:]:
             exact = exists(found / part)  # noqa: PTH110
-            alike = [found / part] if exact else self._listing(found).get(_caseless(part), [])
+            alike = [part] if exact else self._listing(found).get(_caseless(part), [])
             if len(alike) != 1:
                 return None
-            found = alike[0]
+            found /= alike[0]
         return found
 
-    def _listing(self, folder: Path) -> dict[str, list[Path]]:
+    def _listing(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._listings:
             listing = self._listings[folder] = {}
             with suppress(OSError, ValueError):
-                for entry in folder.iterdir():
-                    listing.setdefault(_caseless(entry.name), []).append(entry)
+                for name in listdir(folder):  # noqa: PTH208 (it may hold thousands)
+                    listing.setdefault(_caseless(name), []).append(name)
         return self._listings[folder]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +26,15 @@ _TEXT_COLUMNS = (
     *("measurement", "reference_measurement", "time_axis", "time_unit"),
 )
 _NUMBER_COLUMNS = ("thickness_mm", "step_ps", "angle_deg", "window_index")
-COLUMNS = tuple(
-    dict.fromkeys((*PATH_COLUMNS, *_TEXT_COLUMNS, *_NUMBER_COLUMNS, "pixel_mm", *GEOMETRY_FIELDS))
-)
+COLUMNS = frozenset((*PATH_COLUMNS, *_TEXT_COLUMNS, *_NUMBER_COLUMNS, "pixel_mm", *GEOMETRY_FIELDS))
 _NAMES = frozenset(("file", *_TEXT_COLUMNS))  # in which NA is a name
+_FAILED_FORMULAS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NV")
 REQUIRED = ("file", "patient")
 _TRUTHS = {"label", "mask", "regions", "slide"}
 _ADD_TRUTH = "Give one of them, or draw regions with `terahisto view`."
 _LEGENDS = ("legend.csv", "legend.xlsx")
 _MOST_LISTED = 50
+_drawn = attrgetter("mask", "regions", "slide")
 _geometry = lru_cache(Geometry)
 
 
@@ -118,8 +119,12 @@ def _row(
     titles: dict[str, str],
     find: Callable[[str], Path | None],
 ) -> tuple[Row | None, list[str]]:
-    cells = {key: text for key, text in record.items() if text and key in COLUMNS}
-    cells = {k: v for k, v in cells.items() if k in _NAMES or v.lower() not in NOTHING}
+    cells, extra = {}, {}
+    for key, text in record.items():
+        if key not in COLUMNS:
+            extra[titles[key]] = text
+        elif text and (key in _NAMES or text.lower() not in NOTHING):
+            cells[key] = text
     faults = [f"{key} is empty. Fill it in." for key in REQUIRED if key not in cells]
     values: dict[str, Any] = {}
     for key, text in cells.items():
@@ -135,24 +140,27 @@ def _row(
         return None, faults
     own_name = cells["file"].replace("\\", "/")
     values.setdefault("specimen", ": ".join(filter(None, (own_name, cells.get("measurement")))))
-    extra = {titles[key]: text for key, text in record.items() if key not in COLUMNS}
     return Row(number, geometry=geometry, extra=extra, **values), []
 
 
 def _value(key: str, text: str, find: Callable[[str], Path | None]) -> Any:
+    if text in _FAILED_FORMULAS:
+        raise InputError(f"{key} is {text}, the result of a failed formula. Correct it.")
     if key in PATH_COLUMNS:
         if (path := find(text)) is None:
             raise InputError(f"the {key} {text} does not exist. Give its path from the table.")
         return path
+    if key in _TEXT_COLUMNS:
+        return fold(text) if key == "time_unit" else text
     if key == "pixel_mm":
-        parts = re.split(r"\s*[x×;]\s*|,?\s+|(?<=\.\d),|,(?=\d+\.)", _bare(text).strip("()[] "))
+        parts = re.split(r"\s*[x×;]\s*|,?\s+" + "|," * ("." in text), _bare(text).strip("()[] "))
         sides = [_positive(key, part) for part in parts]
         if len(sides) > 2:
             raise InputError(f"pixel_mm is {text!r}. Give one number, or 'row x column'.")
         return sides[0], sides[-1]
     if key in _NUMBER_COLUMNS:
         return _positive(key, text)
-    return fold(text).replace("_", " ") if key in (*GEOMETRY_FIELDS, "time_unit") else text
+    return fold(text).replace("_", " ")  # a word of the geometry
 
 
 def _bare(text: str) -> str:
@@ -168,7 +176,7 @@ def _positive(key: str, text: str) -> float:
 
 def _drawn_names(rows: list[Row], legend: dict[int | str, str]) -> list[str]:
     """The class names in drawings, which must be spelt alike from one row to the next."""
-    paths = {path for row in rows for path in (row.mask, row.regions, row.slide) if path}
+    paths = {path for row in rows for path in _drawn(row) if path}
     if not paths:
         return []
     from ..io.annotations import IMAGE_SUFFIXES, read_drawing
@@ -192,11 +200,10 @@ def _repeats(rows: list[Row]) -> Iterator[tuple[int, str]]:
     """Rows that use the same pulses twice, which would put them on both sides of a split."""
     seen: dict[object, Row] = {}
     for row in rows:
-        status = row.file.stat()
+        status = os.stat(row.file)  # noqa: PTH116 (twice as quick)
         file = (status.st_dev, status.st_ino or os.path.realpath(row.file))
         first = seen.setdefault((file, fold(row.measurement or "")), row)
-        truths = [(each.mask, each.regions, each.slide) for each in (first, row)]
-        if first is not row and (first.patient != row.patient or truths[0] == truths[1]):
+        if first is not row and (first.patient != row.patient or _drawn(first) == _drawn(row)):
             yield (
                 row.number,
                 f"{row.file.name} is already in row {first.number}. List it once, "
