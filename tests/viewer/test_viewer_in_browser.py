@@ -253,11 +253,12 @@ def test_landmarks_change_the_morph_and_the_study_finds_them(tab, tmp_path):
 
 def test_points_show_beside_the_means_of_the_study_with_a_given_model(tab, tmp_path):
     table = th.simulate.write_blocks(tmp_path, patients=4, spots=2, instrument=QUICK["instrument"])
-    th.train(table, "amplitude-knn-euclidean").save(tmp_path / "lab.model")
-    study = th.read_study(table)
+    study, model = th.read_study(table), th.train(table, "amplitude-knn-euclidean")
+    model.save(tmp_path / "lab.model")
+    verdict = th.scoring.pool(model.predict(study.load(study.rows[0])))
     with viewing(tab, table, tmp_path / "lab.model") as (user, _):
         user.sees("Not validated if this patient")
-        user.sees(f"This file: {study.rows[0].label}")
+        user.sees(f"This file: {verdict.label}")
         user.wait_filled("absorption", MEANS)
         assert len(user.data("pulse", MEANS, "ys")) == len({row.label for row in study.rows})
         tab.page.locator(".point select").select_option(index=1)
