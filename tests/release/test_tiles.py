@@ -1,0 +1,43 @@
+"""A scan that stays in its file gives the same result as one held in memory."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import terahisto as th
+from terahisto.simulate import Instrument, make_scan, write_scans
+
+INSTRUMENT = Instrument(samples=256, step_ps=0.1)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scans")
+    return write_scans(folder, patients=3, size=30, pixel_mm=0.4, instrument=INSTRUMENT)
+
+
+@pytest.mark.parametrize("name", ["auto", "eser-subspace-discriminant"])
+def test_tiles_give_the_result_of_one_piece(study, name, tmp_path, monkeypatch):
+    model = th.train(study, name, refine=True)
+    scan = make_scan(7, size=(75, 34), pixel_mm=0.4, instrument=INSTRUMENT).measurement
+    pulses = np.array(scan.pulses)
+    pulses[30:39] = np.nan  # whole tiles without a valid pulse
+    scan = replace(scan, pulses=pulses)
+    assert len(list(scan.tiles())) == 1
+    whole = model.predict(scan)
+    power = th.features.band_power(scan)
+
+    th.io.write(tmp_path / "scan.thz", scan)
+    monkeypatch.setattr("terahisto.io.hdf5.LOAD_BELOW_BYTES", 2**16)
+    monkeypatch.setattr("terahisto.core.measurement.TILE_VALUES", 4 * 34 * 256)
+    stored = th.read(tmp_path / "scan.thz")
+    assert not isinstance(stored.pulses, np.ndarray)
+    assert len(list(stored.tiles())) == 19
+    tiled = model.predict(stored)
+
+    assert len(np.unique(whole.labels)) > 3
+    np.testing.assert_array_equal(tiled.labels, whole.labels)
+    np.testing.assert_array_equal(tiled.status, whole.status)
+    np.testing.assert_allclose(tiled.probabilities, whole.probabilities, atol=1e-4)
+    np.testing.assert_allclose(th.features.band_power(stored), power, rtol=1e-4)
