@@ -92,8 +92,8 @@ def find_empty_window(
     That pulse is the `reference` (of an empty window or air), or else the border's commonest.
     """
     spectra = np.where(valid[..., None], spectra, 0)
-    border = np.ones_like(valid)
-    border[1:-1, 1:-1] = False
+    measured = ndimage.binary_fill_holes(valid)  # a scan may be padded with empty pixels
+    border = measured & ~ndimage.binary_erosion(measured)
     if np.count_nonzero(border & valid) < _LEAST_PIXELS:
         return None
     template = (

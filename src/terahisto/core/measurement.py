@@ -144,7 +144,7 @@ class Measurement(Shown):
             )
         with np.errstate(invalid="ignore"):
             steps = time_ps[1:] - time_ps[:-1]
-        least, most = float(steps.min()), float(steps.max())
+        least, most = _extremes(steps)
         if not (least > 0 and most - least <= _EVENNESS * least):  # NaN fails too
             raise InputError(
                 f"{self.name}: the time axis of the {owner} is not rising and even. "
@@ -159,14 +159,14 @@ class Measurement(Shown):
                 f"{self.name}: the reference has shape {reference.shape}. "
                 "Give one reference pulse, or one for each point."
             )
-        low, high = reference.min(axis=-1), reference.max(axis=-1)
-        if not ((-np.inf < low) & (low < high) & (high < np.inf)).all():
+        axis = self.time_ps if self.reference_time_ps is None else self.reference_time_ps
+        self._set("reference_time_ps", self._checked_axis(axis, reference.shape[-1], "references"))
+        extremes = map(_extremes, np.atleast_2d(reference))
+        if not all(-np.inf < low < high < np.inf for low, high in extremes):
             raise InputError(
                 f"{self.name}: the reference is flat or has missing values. Name another one."
             )
-        axis = self.time_ps if self.reference_time_ps is None else self.reference_time_ps
         self._set("reference", reference)
-        self._set("reference_time_ps", self._checked_axis(axis, reference.shape[-1], "references"))
 
     def _check_thickness(self, thickness: FloatArray) -> None:
         if thickness.shape not in ((), self.shape) or not _positive(thickness):
@@ -183,6 +183,11 @@ class Measurement(Shown):
                 "Give one positive number of millimetres, or a (row, column) pair."
             )
         self._set("pixel_mm", (float(pixel[0]), float(pixel[-1])))
+
+
+def _extremes(values: FloatArray) -> tuple[float, float]:
+    """NaN if any is. On short arrays this is far quicker than `min` and `max`."""
+    return float(values[values.argmin()]), float(values[values.argmax()])
 
 
 def _positive(values: FloatArray) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..core import Measurement
-from ..core.arrays import BoolArray, FloatArray
+from ..core.arrays import BoolArray, ComplexArray, FloatArray
 from ..preprocess import Survey
 from ..preprocess.bands import Bands
 from ..preprocess.levelling import levelled_bands
@@ -83,7 +83,7 @@ class ContextRows:
             if wanted[tile].any():
                 around = slice(max(0, tile.start - halo), tile.stop + halo)
                 inner = slice(tile.start - around.start, tile.stop - around.start)
-                image = np.concatenate([ratio[around].real, ratio[around].imag], axis=-1)
+                image = to_values(ratio[around])
                 spectra = neighbourhoods(image, survey.valid[around], stretch)
                 yield _rows(spectra[inner][wanted[tile]], facts)
 
@@ -94,11 +94,22 @@ class ContextRows:
         self, points: Measurement, survey: Survey, wanted: BoolArray
     ) -> Iterator[FloatArray]:
         """A point is treated as the middle of a wide, even patch whose height is unknown."""
-        for rows in TransferRows(self.bands, self.standard).batches(points, survey, wanted):
+        uses_reference = self.seeks_window or self.standard.replaces_reference
+        rows_of = TransferRows(self.bands, self.standard, uses_reference).batches
+        for rows in rows_of(points, survey, wanted):
             parts = Transfer.of(rows)
             own = np.hstack([parts.real, parts.imaginary]).astype(np.float32)
             spectra = np.repeat(own[:, None], 1 + len(SCALES_PX), axis=1)
             yield _rows(spectra, [False, points.reference is not None, 0, 0])
+
+
+def to_values(ratio: ComplexArray) -> FloatArray:
+    return np.concatenate([ratio.real, ratio.imag], axis=-1)
+
+
+def to_complex(values: FloatArray) -> ComplexArray:
+    real, imaginary = np.split(values, 2, axis=-1)
+    return np.asarray(real + 1j * imaginary)
 
 
 def neighbourhoods(image: FloatArray, valid: BoolArray, stretch: FloatArray) -> FloatArray:

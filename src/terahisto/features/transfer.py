@@ -42,16 +42,20 @@ class Transfer(NamedTuple):
 
 @dataclass(frozen=True)
 class TransferRows:
-    """Rows for points, and for scans in which no two pixels need share an arrival time."""
+    """Rows for points, and for scans in which no two pixels need share an arrival time.
+
+    A model that learned without references cannot use one, since its ratios would be others.
+    """
 
     bands: Bands
     standard: Standard
+    uses_reference: bool
 
     def batches(
         self, measurement: Measurement, survey: Survey, wanted: BoolArray
     ) -> Iterator[FloatArray]:
         time_ps, echoes = measurement.time_ps, window_echoes(measurement)
-        referenced = measurement.reference is not None
+        referenced = measurement.reference is not None and self.uses_reference
         if referenced:
             references, references_ps = self.bands.reference_spectra(measurement, echoes)
         else:

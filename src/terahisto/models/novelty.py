@@ -1,7 +1,6 @@
 """How unlike the training data a row is."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ _POOLED_ROWS = 20  # a group's own covariance counts as much as the pooled one a
 
 
 @dataclass(frozen=True)
-class Gaussians:
+class Novelty:
     """Gaussians on the main axes of some columns, and the spread that those axes leave."""
 
     columns: IntArray
@@ -26,8 +25,9 @@ class Gaussians:
     whiteners: FloatArray
 
     @classmethod
-    def of(cls, rows: FloatArray, groups: IntArray, columns: IntArray) -> "Gaussians":
-        """One Gaussian for each group of rows."""
+    def of(cls, rows: FloatArray, groups: IntArray, columns: IntArray | None = None) -> "Novelty":
+        """One Gaussian for each group of rows, on the given columns or all of these."""
+        columns = np.arange(rows.shape[1]) if columns is None else columns
         rows = rows[:, columns]
         centre, spread = rows.mean(axis=0, dtype=float), rows.std(axis=0, dtype=float)
         scale = np.maximum(spread, 1e-3 * np.median(spread) + 1e-30)
@@ -59,27 +59,6 @@ class Gaussians:
         return np.asarray(
             np.sqrt(np.maximum(nearest / reduced.shape[1], beyond / self.leftover / 2))
         )
-
-
-@dataclass(frozen=True)
-class Novelty:
-    """One or more looks at a row, each with a weight. The strangest counts."""
-
-    looks: list[Gaussians]
-    weights: list[float]
-
-    @classmethod
-    def of(cls, rows: FloatArray, groups: IntArray) -> "Novelty":
-        """One look at these leading columns."""
-        return cls([Gaussians.of(rows, groups, np.arange(rows.shape[1]))], [1.0])
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Novelty":
-        return cls([Gaussians(**look) for look in state["looks"]], state["weights"])
-
-    def strangeness(self, rows: FloatArray) -> FloatArray:
-        each = np.column_stack([look.strangeness(rows) for look in self.looks])
-        return np.asarray((each * self.weights).max(axis=1))
 
 
 def _main_axes(standard: FloatArray, count: int) -> FloatArray:

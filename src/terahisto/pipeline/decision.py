@@ -7,7 +7,6 @@ from scipy import ndimage
 
 from ..core import BACKGROUND, ForeignError, Measurement, Prediction, cancer_classes
 from ..core.arrays import BoolArray, FloatArray
-from ..core.prediction import STATUSES
 from .calibration import Calibration
 from .operating_point import SensitivityCurve
 from .refinement import refine
@@ -15,6 +14,7 @@ from .scorer import Scores
 
 #: A pulse whose likeliest class falls short of this is `uncertain`.
 SURE = 0.8
+_LEAST_SPECIMEN = 0.05  # of the frame; a few strange pixels on a bare window are only dirt
 _SEAM_PX = 5
 _RULED_OUT = 0.02
 _FOREIGN_SHARE = 0.95
@@ -51,13 +51,14 @@ class Decision:
             unsure |= probabilities.argmax(axis=-1) != likeliest
         unknown = spread(scores.strangeness, valid, 0) > self.strangeness_limit
         if measurement.is_scan:
-            self._check_not_foreign(measurement, unknown[valid])
-            unknown |= self._enclosed_background(probabilities, valid)
-        codes = np.select([~valid, unknown, unsure], [3, 2, 1])
+            empty = np.array(self.classes)[probabilities.argmax(axis=-1)] == BACKGROUND
+            _check_not_foreign(measurement, unknown[valid & (unknown | ~empty)], valid.size)
+            # Air with tissue all around it may be a bubble that hides more tissue.
+            unknown |= empty & ndimage.binary_fill_holes(valid & ~empty)
         return Prediction(
             self.classes,
             probabilities,
-            np.array(STATUSES)[codes],
+            np.select([~valid, unknown, unsure], ["invalid", "unknown", "uncertain"], "ok"),
             name=measurement.name,
             pixel_mm=measurement.pixel_mm,
             pulse_names=measurement.pulse_names,
@@ -84,21 +85,15 @@ class Decision:
             open_question = np.count_nonzero(probabilities[..., healthy] > _RULED_OUT, axis=-1) > 1
         return np.asarray(~sure.any(axis=-1) & ~(on_seam & ~open_question))
 
-    def _enclosed_background(self, probabilities: FloatArray, valid: BoolArray) -> BoolArray:
-        """Air with tissue all around it may be a bubble that hides more tissue."""
-        if BACKGROUND not in self.classes:
-            return np.zeros(valid.shape, bool)
-        empty = probabilities.argmax(axis=-1) == self.classes.index(BACKGROUND)
-        return np.asarray(empty & ndimage.binary_fill_holes(valid & ~empty))
 
-    @staticmethod
-    def _check_not_foreign(measurement: Measurement, unknown: BoolArray) -> None:
-        if unknown.size and unknown.mean() > _FOREIGN_SHARE:
-            raise ForeignError(
-                f"{measurement.name} is foreign to the model: {unknown.mean():.0%} of its pixels "
-                "are unlike all training data. Check its geometry, reference and time unit, "
-                "or train a model on data from this set-up."
-            )
+def _check_not_foreign(scan: Measurement, unknown: BoolArray, pixels: int) -> None:
+    """`unknown` has a value for each pixel that is not plain background."""
+    if unknown.size > _LEAST_SPECIMEN * pixels and unknown.mean() > _FOREIGN_SHARE:
+        raise ForeignError(
+            f"{scan.name} is foreign to the model: {unknown.mean():.0%} of the specimen is unlike "
+            "all training data. Check its geometry, reference and time unit, or train a model on "
+            "data from this set-up."
+        )
 
 
 def spread(values: FloatArray, valid: BoolArray, fill: float) -> FloatArray:

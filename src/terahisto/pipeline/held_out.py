@@ -43,7 +43,9 @@ def learn_decision(scorer: Scorer, training: Training, refines: bool) -> Decisio
     if not folds:
         limit = _UNTESTED_MARGIN * _usual(scorer.novelty.strangeness(samples.rows))
         return Decision(samples.classes, refines, limit)
+    codes = samples.codes[np.concatenate([test for _, test in folds])]
     calibrates = family.refits_cheaply and len(np.unique(samples.patients)) >= _LEAST_PATIENTS
+    calibrates &= len(np.unique(codes)) > 1
     strangeness, probabilities = [], []
     for train, test in track(folds, "Calibrating"):
         part = samples.subset(train)
@@ -62,7 +64,6 @@ def learn_decision(scorer: Scorer, training: Training, refines: bool) -> Decisio
     decision = Decision(samples.classes, refines, limit)
     if not probabilities:
         return decision
-    codes = samples.codes[np.concatenate([test for _, test in folds])]
     return _calibrated(decision, np.concatenate(probabilities), codes)
 
 

@@ -42,7 +42,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         raise InputError(f"The model file {file} does not exist. Check the path.")
     try:
         model = _model_from(read_archive(file), file)
-        sound = passes_self_check(model.scorer, model.self_check)
+        sound = passes_self_check(model.scorer, model.decision, model.self_check)
     except InputError as error:
         if str(file) in str(error):
             raise
@@ -75,9 +75,7 @@ def _model_from(contents: dict[str, Any], file: Path) -> Model:
         "curve": decision["curve"] and SensitivityCurve(**decision["curve"]),
     }
     return Model(
-        Scorer(
-            chosen, *chosen.from_state(contents["state"]), Novelty.from_state(contents["novelty"])
-        ),
+        Scorer(chosen, *chosen.from_state(contents["state"]), Novelty(**contents["novelty"])),
         Decision(**decision | parts),
         Domain(**contents["domain"]),
         **{name: contents[name] for name in _PLAIN_FIELDS},

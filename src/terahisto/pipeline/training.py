@@ -58,9 +58,10 @@ def train(
     classifier = chosen.fit(featurizer, samples, seed)
     scorer = Scorer(chosen, featurizer, classifier, chosen.novelty(featurizer, samples))
     refines = chosen.maps_whole_scans if refine is None else bool(refine)
+    decision = learn_decision(scorer, Training(study, picks, samples, cache, seed), refines)
     trained = Model(
         scorer,
-        learn_decision(scorer, Training(study, picks, samples, cache, seed), refines),
+        decision,
         Domain.of(cohort),
         description=chosen.describe(featurizer, classifier),
         simulated=any(profile.example.simulated for profile in cohort.profiles),
@@ -71,6 +72,6 @@ def train(
             "versions": _VERSIONS,
         },
         explanation=chosen.explain(featurizer, classifier, samples),
-        self_check=make_self_check(scorer, samples, cohort),
+        self_check=make_self_check(scorer, decision, samples, cohort),
     )
     return trained if sensitivity is None else trained.with_sensitivity(sensitivity)

@@ -89,6 +89,10 @@ class Cohort:
         return 2 * sum(profile.shows_empty_window for profile in self.profiles) > len(self.profiles)
 
     @property
+    def steps_differ(self) -> bool:
+        return bool(np.ptp(self._steps_ps) > _SAME_STEP * self._steps_ps.max())
+
+    @property
     def reach_ps(self) -> tuple[float, float]:
         """How long before and after its pulse every measurement was recorded, in whole ps."""
         before = min(p.arrival_ps - p.example.time_ps[0] for p in self.profiles)
@@ -124,9 +128,13 @@ class Cohort:
             ]
         )
 
+    @property
+    def _steps_ps(self) -> FloatArray:
+        return np.array([profile.example.step_ps for profile in self.profiles])
+
     def _common_step_ps(self) -> float:
-        steps = np.array([profile.example.step_ps for profile in self.profiles])
-        if np.ptp(steps) <= _SAME_STEP * steps.max():
+        steps = self._steps_ps
+        if not self.steps_differ:
             return float(f"{np.median(steps):.9g}")
         # Coarser than all, so that every file passes through the same low-pass filter.
         return float(f"{_COARSER * steps.max():.3g}")

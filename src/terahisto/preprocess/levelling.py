@@ -10,7 +10,6 @@ from ..core import Measurement
 from ..core.arrays import BoolArray, ComplexArray, FloatArray
 from ..core.echoes import Echoes, window_echoes
 from ..core.empty_window import EmptyWindow, delayed, find_empty_window, match
-from ..core.surfaces import smooth_surface
 from .arrival import outer_ringing
 from .bands import Bands
 from .quality import Survey
@@ -18,6 +17,7 @@ from .standard import Standard
 
 _MOST_PIXELS = 16_000  # that the first pass looks at
 _SEARCH_BANDS = Bands(before_ps=3.0, after_ps=6.0, low_thz=0.2, top_thz=2.0, count=2)
+_TILT_LAG = 3
 _MOST_AIR_DELAY_PS = 0.3
 
 
@@ -91,9 +91,11 @@ def levelled_bands(
     if first.window is not None:
         template, delay_ps, gain = first.window.template, first.window.delay_ps, first.window.gain
     else:
-        template = (
-            standard.spectrum_for(scan, found) if first.reference is None else first.reference
-        )
+        as_in_training = seek_window or standard.replaces_reference
+        if first.reference is not None and as_in_training:
+            template = first.reference
+        else:
+            template = standard.spectrum_for(scan, found)
         delay_ps, gain = _own_tilt(first, template, bands), np.ones(first.valid.shape)
     delay_ps, gain = first.enlarged(delay_ps, scan.shape), first.enlarged(gain, scan.shape)
     ringing = _ringing(scan, first, template, bands)
@@ -131,10 +133,17 @@ def _ringing(
 
 
 def _own_tilt(first: FirstPass, template: ComplexArray, bands: Bands) -> FloatArray:
+    """A plane through the strongest material's delays. Medians of steps ignore borders."""
     fit = match(first.spectra, template, bands.frequency_thz, either_sign=True)
-    strength = np.abs(fit.gain)
-    strong = first.valid & (strength >= 0.5 * np.quantile(strength[first.valid], 0.9))
-    return smooth_surface(fit.delay_ps, strong, degree=1)
+    strength = np.abs(fit.gain) * first.valid
+    top = np.quantile(strength[first.valid], 0.95)
+    known = np.where(first.valid & (strength >= 0.4 * top), fit.delay_ps, np.nan)
+    plane = np.zeros(known.shape)
+    for along, position in zip((known, known.T), np.indices(known.shape), strict=True):
+        steps = along[_TILT_LAG:] - along[:-_TILT_LAG]
+        if np.isfinite(steps).any():
+            plane += position * np.nanmedian(steps) / _TILT_LAG
+    return np.asarray(plane + np.nanmedian((known - plane)[strength >= 0.8 * top]))
 
 
 def _typical_arrival(found: Survey) -> float:

@@ -5,11 +5,16 @@ from enum import IntFlag
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
 from ..core import Measurement
 from ..core.arrays import BoolArray, FloatArray, IntArray
 
 _ARRIVAL_REACH_PS = 1.5
+_LEAST_PIXELS = 25
+_GLITCH = 4.0  # times as high as its neighbours, and as nearly all other pixels
+_CROSS = ndimage.generate_binary_structure(2, 1)
+_OVERLOAD = 1e17  # instruments write such numbers for a missing value
 _PLATEAU = 3  # equal samples at the peak that mean clipping,
 _QUANTA = 8  # unless the pulse comes down from them in fewer steps of the digitiser than this
 
@@ -20,6 +25,7 @@ class Flag(IntFlag):
     MISSING = 1
     DEAD = 2
     CLIPPED = 4
+    GLITCH = 8
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,12 @@ def survey(measurement: Measurement) -> Survey:
         np.concatenate([getattr(part, name) for part in parts]).reshape(measurement.shape)
         for name in ("flags", "peak", "arrival_ps")
     )
+    if measurement.is_scan and np.count_nonzero(flags == 0) >= _LEAST_PIXELS:
+        usual = np.quantile(np.abs(peak[flags == 0]), 0.99, method="lower")
+        glitch = (flags == 0) & (np.abs(peak) > _GLITCH * usual)
+        # A small bright object spans several pixels; a glitch stands alone.
+        glitch &= ndimage.median_filter(np.abs(peak), footprint=_CROSS) < np.abs(peak) / _GLITCH
+        flags[glitch] = Flag.GLITCH
     return Survey(flags, peak, arrival_ps)
 
 
@@ -68,7 +80,7 @@ def survey_pulses(pulses: FloatArray, time_ps: FloatArray) -> Survey:
         strong = np.abs(peak) / 2
         clipped = _clipped(pulses, top, rise > strong) | _clipped(pulses, bottom, -fall > strong)
     flags = np.select(
-        [~np.isfinite(baseline), pulses[each, top] == pulses[each, bottom], clipped],
+        [~(np.abs(peak) < _OVERLOAD), pulses[each, top] == pulses[each, bottom], clipped],
         [Flag.MISSING, Flag.DEAD, Flag.CLIPPED],
     ).astype(np.uint8)
     measurable = (flags == 0) | (flags == Flag.CLIPPED)

@@ -15,6 +15,7 @@ from .gain import PeakRange
 from .quality import Survey
 
 _MOST_PULSES = 40
+_REFERENCED_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Standard:
 
     Attributes
     ----------
-    replaces_reference : whether the training data had references, which this cannot equal
+    replaces_reference : whether most training data had references, which this cannot equal
     """
 
     real: tuple[float, ...]
@@ -35,6 +36,8 @@ class Standard:
     def of(cls, cohort: Cohort, bands: Bands) -> "Standard":
         examples = [brief.example for brief in cohort.profiles]
         referenced = [example for example in examples if example.reference is not None]
+        if len(referenced) < _REFERENCED_SHARE * len(examples):
+            referenced = []  # it is better to treat all alike than to mix two kinds of ratio
         some = referenced or examples
         spectra = np.array(
             [_strongest(example, bands) for example in some[:: len(some) // _MOST_PULSES + 1]]

@@ -20,7 +20,14 @@ _RECIPES = (
     Recipe("radial", 0.01),
 )
 _LEAST_PATIENTS = 3  # with fewer, an inner fold sees no difference between patients
-_UNTUNED_LOSSES = {"per mm": 0.5, "per delay": 0.52, "delay": 0.52, "shape": 0.6, "complex": 0.6}
+_UNTUNED_LOSSES = {
+    "per mm": 0.5,
+    "per delay": 0.52,
+    "delay": 0.52,
+    "shape per mm": 0.55,
+    "shape": 0.6,
+    "complex": 0.6,
+}
 _FOLDS = 4
 _MOST_ROWS = 4000  # to compare candidates on
 _LEAST_COVERAGE = 0.8  # of each class's rows, for a view to be tried
@@ -46,10 +53,11 @@ class Blend:
     members: tuple[Member, ...]
 
     @classmethod
-    def of(cls, samples: Samples, seed: int) -> "Blend":
+    def of(cls, samples: Samples, seed: int, *, linear: bool) -> "Blend":
+        recipes = tuple(each for each in _RECIPES if each.shape == "linear" or not linear)
         views = [view for view in views_for(samples.rows) if _covers(view, samples)]
-        trials = _best_trials(views, samples, seed) or [
-            _Trial(_untuned_loss(view), 1.0, view, recipe) for view in views for recipe in _RECIPES
+        trials = _best_trials(views, recipes, samples, seed) or [
+            _Trial(_untuned_loss(view), 1.0, view, recipe) for view in views for recipe in recipes
         ]
         members = []
         for loss, power, view, recipe in sorted(trials, key=attrgetter("loss")):
@@ -104,7 +112,9 @@ def _untuned_loss(view: View) -> float:
     return _UNTUNED_LOSSES[view.kind] + (0.006 * view.merged or 0.06)
 
 
-def _best_trials(views: list[View], samples: Samples, seed: int) -> list[_Trial]:
+def _best_trials(
+    views: list[View], recipes: tuple[Recipe, ...], samples: Samples, seed: int
+) -> list[_Trial]:
     """The best few of each kind of view; none if the patients are too few to tell."""
     if len(np.unique(samples.patients)) < _LEAST_PATIENTS:
         return []
@@ -113,9 +123,9 @@ def _best_trials(views: list[View], samples: Samples, seed: int) -> list[_Trial]
     folds = some.inner_folds(_FOLDS, seed)
     best = []
     for _, alike in groupby(views, attrgetter("kind")):
-        trials = [trial for view in alike for trial in _trials(view, _RECIPES[:1], some, folds)]
+        trials = [trial for view in alike for trial in _trials(view, recipes[:1], some, folds)]
         if trials:
-            trials += _trials(min(trials, key=attrgetter("loss")).view, _RECIPES[1:], some, folds)
+            trials += _trials(min(trials, key=attrgetter("loss")).view, recipes[1:], some, folds)
         best += sorted(trials, key=attrgetter("loss"))[:_KEPT_PER_KIND]
     return best
 

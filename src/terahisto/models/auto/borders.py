@@ -13,6 +13,7 @@ from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...features.context import SCALES_PX, Context
 from ...features.spot import spot_sigma
 from ..base import Samples
+from .purifying import purified
 
 _SHAPES = 1000
 _FOCUS_SHARE = 0.35
@@ -21,8 +22,8 @@ _REGION_RADIUS_PX = (5.0, 50.0)
 _REACH_PX = 3.0  # the mean distance of a made-up pixel from its border
 _SPOT_ERROR = 0.15
 _SHARPEST_PX = 0.2
-_JUNCTION_SHARE = 0.5
-_WIDE_SHARE = 0.08  # lie amid more of one tissue than any training specimen may have had
+_DISC_SHARES = (0.5, 0.85)  # of the pixels, that get the first and the second disc
+_PURE_SHARE = 0.5
 _EVEN_SHARE = 0.9  # the most uneven pixels of each tissue may be bubbles, and are not mixed
 _NOISIER_SHARE = 0.3
 _MOST_NOISE = 2.0  # times that of the training scans
@@ -33,26 +34,28 @@ def border_pixels(
 ) -> tuple[FloatArray, IntArray]:
     """Spectra as in `Context`, and the class at the centre of each made-up pixel.
 
-    A disc of another tissue, or two, is laid near each pixel or over it.
+    Up to two discs of other tissues are laid near each pixel or over it.
     """
     context = Context.of(samples.rows)
-    spectra, pools = context.spectra, _even_pixels(samples, context.spectra)
-    coverage, covered = _discs(np.median(context.spot, axis=0), frequency_thz, rng)
-    smooth = [1, *range(1, spectra.shape[1])]  # noise is left out here, and added once below
+    pools = _even_pixels(samples, context.spectra)
+    beam_px = spot_sigma(np.median(context.spot, axis=0), frequency_thz)
+    coverage, covered = _discs(beam_px, rng)
+    # Noise is left out of the mixing, and added once afterwards.
+    smooth = context.spectra[:, [1, *range(1, context.spectra.shape[1])]]
+    versions = np.array([smooth, purified(smooth, samples.codes, np.tile(_blur_px(beam_px), 2))])
+    version = (rng.random(count) < _PURE_SHARE).astype(int)
     first = rng.integers(len(pools), size=count)
     owner = _draw(pools, first, rng)
-    mixed = spectra[owner][:, smooth]
-    wide = rng.random(count) < _WIDE_SHARE
-    mixed[wide] = mixed[wide, :1]
-    for share in (_JUNCTION_SHARE, 1.0):
+    mixed = versions[version, owner]
+    for share in _DISC_SHARES:
         other = _draw(pools, (first + rng.integers(1, len(pools), count)) % len(pools), rng)
-        disc, laid = rng.integers(_SHAPES, size=count), (rng.random(count) < share) & ~wide
-        mixed += coverage[disc] * laid[:, None, None] * (spectra[other][:, smooth] - mixed)
+        disc, laid = rng.integers(_SHAPES, size=count), rng.random(count) < share
+        mixed += coverage[disc] * laid[:, None, None] * (versions[version, other] - mixed)
         owner = np.where(covered[disc] & laid, other, owner)
+    mixed[:, 0] += context.spectra[owner, 0] - context.spectra[owner, 1]
     codes = samples.codes[owner]
-    mixed[:, 0] += spectra[owner, 0] - spectra[owner, 1]
     noisier = slice(int((1 - _NOISIER_SHARE) * count), None)
-    mixed[noisier] += _more_noise(spectra, pools, codes[noisier], frequency_thz, rng)
+    mixed[noisier] += _more_noise(context.spectra, pools, codes[noisier], frequency_thz, rng)
     return mixed, codes
 
 
@@ -85,22 +88,20 @@ def _draw(pools: list[IntArray], codes: IntArray, rng: Generator) -> IntArray:
     return np.asarray(np.concatenate(pools)[starts[codes] + rng.integers(sizes[codes])])
 
 
-def _discs(
-    spot: FloatArray, frequency_thz: FloatArray, rng: Generator
-) -> tuple[FloatArray, BoolArray]:
-    """The share of the beam on each random disc, by scale and band, and if it holds the pixel."""
+def _blur_px(beam_px: FloatArray) -> FloatArray:
+    """The width of beam and neighbourhood together, by scale and band."""
+    return np.asarray(np.hypot(beam_px, np.array([_SHARPEST_PX, *SCALES_PX])[:, None]))
+
+
+def _discs(beam_px: FloatArray, rng: Generator) -> tuple[FloatArray, BoolArray]:
+    """Random discs: their share of the beam, by scale and value, and whether they hold the pixel."""
+    small = rng.random(_SHAPES) < _FOCUS_SHARE
     radius = np.where(
-        rng.random(_SHAPES) < _FOCUS_SHARE,
+        small,
         rng.uniform(*_FOCUS_RADIUS_PX, _SHAPES),
         np.exp(rng.uniform(*np.log(_REGION_RADIUS_PX), _SHAPES)),
     )
     distance = np.abs(radius + rng.laplace(0, np.minimum(_REACH_PX, 0.6 * radius)))
-    beam = spot_sigma(spot, frequency_thz) * rng.uniform(
-        1 - _SPOT_ERROR, 1 + _SPOT_ERROR, (_SHAPES, 1, 1)
-    )
-    variance = beam**2 + np.array([_SHARPEST_PX, *SCALES_PX])[:, None] ** 2
-    radius_squared, distance_squared = (
-        v[:, None, None] ** 2 / variance for v in (radius, distance)
-    )
-    share = chndtr(radius_squared, 2, distance_squared)
+    blur = _blur_px(beam_px * rng.uniform(1 - _SPOT_ERROR, 1 + _SPOT_ERROR, (_SHAPES, 1, 1)))
+    share = chndtr((radius[:, None, None] / blur) ** 2, 2, (distance[:, None, None] / blur) ** 2)
     return np.tile(share, 2).astype(np.float32), distance < radius

@@ -13,7 +13,8 @@ _POOLED_ROWS = 10  # a class's own covariance counts as much as the pooled one a
 _WILD = 2.0  # times the median distance from the class's mean
 _LEAST_SPREAD = 0.003  # within classes, as a share of a column's whole spread
 _DEGREES = 10  # of Student's t: with Gaussian tails, one odd patient would set the temperature
-_NO_EVIDENCE = 25.0  # standard deviations
+_RESIDUE = 2e-4  # a ratio, phase or delay that varies less than this holds only rounding
+_NO_EVIDENCE = 10.0  # standard deviations
 _FARTHEST = 1e4  # standard deviations; keeps wild rows finite
 
 
@@ -44,7 +45,7 @@ class Discriminant:
     @classmethod
     def of(cls, rows: FloatArray, codes: IntArray, recipe: Recipe) -> "Discriminant":
         centre, total = rows.mean(axis=0), rows.std(axis=0)
-        total = np.where(total > 1e-6 * np.abs(centre) + 1e-12, total, np.inf)
+        total = np.where(total > _RESIDUE, total, np.inf)
         within = _tamed_residuals(rows / total, codes).std(axis=0)
         scale = np.minimum(total * np.hypot(within, _LEAST_SPREAD), 1e30)
         standard = (rows - centre) / scale

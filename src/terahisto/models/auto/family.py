@@ -1,7 +1,7 @@
 """The `auto` family: which features and which classifier a study gets."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -21,6 +21,7 @@ from .views import KINDS
 
 _EXPLAINED_ROWS = 1000
 _NUDGE = 0.1
+_REPEATABILITY = 0.002  # no instrument repeats a ratio better, however clean the training data
 _NO_REFERENCE = (
     "It has no reference, so it was compared with the mean reference of the training data. "
     "Any drift of the instrument since then is uncorrected."
@@ -34,6 +35,7 @@ _NO_WINDOW = (
 @dataclass(frozen=True)
 class AutoFeaturizer(Featurizer):
     source: ContextRows | TransferRows
+    steps_differ: bool = field(default=False, compare=False)
 
     def batches(
         self, measurement: Measurement, survey: Survey, wanted: BoolArray
@@ -77,19 +79,24 @@ class Auto(Family[AutoFeaturizer, Blend | Mapper]):
                 )
             )
         bands = Bands.of(cohort, gate_ps=(4, 16), top_thz=3.0, count=24)
-        return AutoFeaturizer(TransferRows(bands, Standard.of(cohort, bands)))
+        standard = Standard.of(cohort, bands)
+        source = TransferRows(bands, standard, standard.replaces_reference)
+        return AutoFeaturizer(source, cohort.steps_differ)
 
     def fit(self, featurizer: AutoFeaturizer, samples: Samples, seed: int) -> Blend | Mapper:
         # The products are so small that threads would mostly wait for one another.
         with threadpool_limits(1, "blas"):
             if isinstance(featurizer.source, ContextRows):
                 return Mapper.of(samples, featurizer.source, seed)
-            return Blend.of(samples, seed)
+            # A finer step means less noise, which only a linear classifier cannot see.
+            return Blend.of(samples, seed, linear=featurizer.steps_differ)
 
     def novelty(self, featurizer: AutoFeaturizer, samples: Samples) -> Novelty:
         if isinstance(featurizer.source, ContextRows):
             return map_novelty(samples, featurizer.source)
-        return Novelty.of(samples.rows[:, : 2 * featurizer.source.bands.count], samples.codes)
+        ratios = samples.rows[:, : 2 * featurizer.source.bands.count]
+        blur = np.random.default_rng(0).normal(0, _REPEATABILITY, ratios.shape)
+        return Novelty.of(ratios + blur, samples.codes)
 
     def explain(
         self, featurizer: AutoFeaturizer, classifier: Blend | Mapper, samples: Samples

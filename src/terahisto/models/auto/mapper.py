@@ -3,13 +3,12 @@
 from dataclasses import asdict, dataclass
 
 import numpy as np
-from numpy.random import Generator
 
-from ...core.arrays import FloatArray, IntArray
+from ...core.arrays import ComplexArray, FloatArray, IntArray
 from ...core.empty_window import delayed, match
-from ...features.context import Context, ContextRows
+from ...features.context import Context, ContextRows, to_complex, to_values
 from ..base import Samples, State
-from ..novelty import Gaussians, Novelty
+from ..novelty import Novelty
 from .borders import border_pixels
 from .network import Network
 
@@ -17,22 +16,31 @@ _BORDER_PIXELS = (4_000, 30_000)
 _STEPS = (400, 1_200)
 _ROWS_PER_STEP = 20
 _FAINT_VARIANCE = 0.01  # of the mean; directions below it are not whitened in full
+_HALF_TRUST = 2.5  # the strangeness of the surroundings at which the network is half believed
+_LEAST_TRUST = 0.1
 _CLEANINGS = 2
 _ARTEFACT = 1.5  # times the median strangeness
-_WIDEST_WEIGHT = 0.5  # or a bubble would make its whole neighbourhood unknown
-# What a scan without empty window may keep of tilt and drift.
 _UNLEVELLED_SHARE = 0.2
-_UNLEVELLED_DELAY_PS = 0.02
-_UNLEVELLED_GAIN = 0.03
+_DELAY_PIXELS = 2000
+# What is left of drift in gain (a share) and in delay (ps), with and without an empty window.
+_LEVELLED_ERRORS = (0.005, 0.003)
+_UNLEVELLED_ERRORS = (0.03, 0.02)
 
 
 @dataclass(frozen=True)
 class Mapper:
-    """A network on the whitened spectra of a pixel and its neighbourhoods."""
+    """A network on the whitened spectra of a pixel and its neighbourhoods.
+
+    Attributes
+    ----------
+    surroundings : how strange the widest neighbourhood is. It has almost no noise, and so shows
+        the faint errors of a foreign set-up or of a bubble nearby, which mislead the network.
+    """
 
     centre: FloatArray
     whitener: FloatArray
     network: Network
+    surroundings: Novelty
 
     @classmethod
     def of(cls, samples: Samples, source: ContextRows, seed: int) -> "Mapper":
@@ -50,17 +58,23 @@ class Mapper:
             steps=int(np.clip(len(samples.codes) / _ROWS_PER_STEP, *_STEPS)),
             seed=seed,
         )
-        return cls(centre, whitener, network)
+        widest = np.r_[0, made_up.shape[1] + np.arange(-2 * source.bands.count, 0)]
+        surroundings = Novelty.of(made_up, _groups(made_up, made_up_codes), widest)
+        return cls(centre, whitener, network, surroundings)
 
     def predict_proba(self, rows: FloatArray) -> FloatArray:
-        return self.network.predict_proba((Context.inputs(rows) - self.centre) @ self.whitener)
+        claimed = self.network.predict_proba((Context.inputs(rows) - self.centre) @ self.whitener)
+        trust = 1 / (1 + (self.surroundings.strangeness(rows)[:, None] / _HALF_TRUST) ** 8)
+        trust = trust.clip(_LEAST_TRUST)
+        return np.asarray(trust * claimed + (1 - trust) / claimed.shape[1])
 
     def to_state(self) -> State:
         return asdict(self)
 
     @classmethod
     def from_state(cls, state: State) -> "Mapper":
-        return cls(**state | {"network": Network(**state["network"])})
+        network, surroundings = Network(**state["network"]), Novelty(**state["surroundings"])
+        return cls(state["centre"], state["whitener"], network, surroundings)
 
 
 def map_novelty(samples: Samples, source: ContextRows) -> Novelty:
@@ -74,44 +88,42 @@ def map_novelty(samples: Samples, source: ContextRows) -> Novelty:
 
 
 def _novelty(samples: Samples, source: ContextRows) -> Novelty:
-    """The pixel and its nearest neighbours show artefacts.
-
-    Its widest neighbourhood has almost no noise, and so shows the faint errors of a foreign set-up.
-    """
     inputs, codes = _made_up(samples, source, 2 * _BORDER_PIXELS[0], seed=0)
-    groups = 2 * codes + inputs[:, 0].astype(int)
-    own, nearest, *_, widest = np.arange(1, inputs.shape[1]).reshape(-1, 2 * source.bands.count)
-    views = (np.r_[0, own, nearest], np.r_[0, widest])
-    looks = [Gaussians.of(inputs, groups, columns) for columns in views]
-    return Novelty(looks, [1.0, _WIDEST_WEIGHT])
+    own_and_nearest = inputs[:, : 1 + 4 * source.bands.count]
+    return Novelty.of(own_and_nearest, _groups(inputs, codes))
+
+
+def _groups(inputs: FloatArray, codes: IntArray) -> IntArray:
+    """Each class has one Gaussian for levelled scans and one for others."""
+    return np.asarray(2 * codes + inputs[:, 0].astype(int))
 
 
 def _made_up(
     samples: Samples, source: ContextRows, count: int, seed: int
 ) -> tuple[FloatArray, IntArray]:
-    """Inputs and classes of border pixels, some of them as a scan without empty window gives."""
-    rng = np.random.default_rng(seed)
+    """Inputs and classes of border pixels, with the errors that levelling leaves."""
+    rng, frequency_thz = np.random.default_rng(seed), source.bands.centres_thz
     levelled = Context.of(samples.rows).levelled > 0
     donors = samples.subset(levelled) if levelled.any() else samples
     donors = donors if donors.classes == samples.classes else samples
-    spectra, codes = border_pixels(donors, source.bands.centres_thz, count, rng)
-    flags = np.full(count, levelled.any(), np.float32)
+    spectra, codes = border_pixels(donors, frequency_thz, count, rng)
+    ratio = to_complex(spectra)
+    flags = levelled.any() & (rng.random(count) > _UNLEVELLED_SHARE)
+    errors = np.where(flags[:, None], _LEVELLED_ERRORS, _UNLEVELLED_ERRORS)
+    gain_error, delay_ps = rng.normal(0, errors).T
     if levelled.any():
-        some = slice(int(_UNLEVELLED_SHARE * count))
-        spectra[some], flags[some] = _unlevelled(spectra[some], source, rng), 0
-    return np.column_stack([flags, spectra.reshape(count, -1)]), codes
+        delay_ps -= ~flags * rng.choice(_own_delays(ratio[:_DELAY_PIXELS], source), count)
+    moved = delayed(ratio, frequency_thz, delay_ps[:, None]) * (1 + gain_error[:, None, None])
+    # Those without empty window are divided by a reference, which is one noisy pulse.
+    noise = to_complex(rng.permutation(spectra[:, 0] - spectra[:, 1]))
+    moved *= 1 + ~flags[:, None, None] * noise[:, None]
+    return np.column_stack([flags, to_values(moved).reshape(count, -1)]).astype(np.float32), codes
 
 
-def _unlevelled(spectra: FloatArray, source: ContextRows, rng: Generator) -> FloatArray:
-    """Such a scan's tilt is read off its stronger tissues, whose own delay goes with it."""
+def _own_delays(ratio: ComplexArray, source: ContextRows) -> FloatArray:
+    """The stronger tissues' delays, which go with the tilt if there is no empty window."""
     frequency_thz = source.bands.centres_thz
-    real, imaginary = np.split(spectra, 2, axis=-1)
-    ratio = real + 1j * imaginary
     pulse = np.abs(source.standard.spectrum) @ source.bands.weights
     pulse = pulse / pulse.max() * np.sqrt(np.gradient(frequency_thz))
     fit = match(ratio[:, 1] * pulse, pulse + 0j, frequency_thz, either_sign=True)
-    strong = np.abs(fit.gain) >= 0.5 * np.quantile(np.abs(fit.gain), 0.9)
-    delay_ps = rng.normal(rng.choice(fit.delay_ps[strong], len(ratio)), _UNLEVELLED_DELAY_PS)
-    moved = delayed(ratio, frequency_thz, -delay_ps[:, None])
-    moved *= rng.normal(1, _UNLEVELLED_GAIN, (len(ratio), 1, 1))
-    return np.concatenate([moved.real, moved.imag], axis=-1)
+    return fit.delay_ps[np.abs(fit.gain) >= 0.5 * np.quantile(np.abs(fit.gain), 0.9)]

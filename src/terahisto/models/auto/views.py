@@ -12,6 +12,7 @@ KINDS = {
     "shape": "attenuation and phase",
     "delay": "attenuation, phase and delay",
     "per delay": "attenuation and phase per unit of delay",
+    "shape per mm": "attenuation and phase per millimetre",
     "per mm": "index and absorption per millimetre",
 }
 _LEAST_DELAY_PS = 0.2
@@ -46,6 +47,7 @@ class View:
         needs = {
             "delay": timed,
             "per delay": timed & self.referenced & (parts.delay_ps > _LEAST_DELAY_PS),
+            "shape per mm": parts.thickness_mm > 0,
             "per mm": timed & (parts.thickness_mm > 0),
         }
         return np.asarray(needs.get(self.kind, np.ones_like(timed))[:, 0])
@@ -59,8 +61,9 @@ class View:
         if self.kind in ("shape", "delay"):
             return shape if self.kind == "shape" else np.hstack([shape, delay_ps])
         # The column of ones lets a linear model take out the losses at the sample's faces.
-        if self.kind == "per delay":
-            return np.asarray(np.hstack([shape, np.ones_like(delay_ps)]) / delay_ps)
+        if self.kind != "per mm":
+            per = delay_ps if self.kind == "per delay" else parts.thickness_mm
+            return np.asarray(np.hstack([shape, np.ones_like(per)]) / per)
         return np.asarray(np.hstack([shape, delay_ps, np.ones_like(delay_ps)]) / parts.thickness_mm)
 
     def _merged(self, bands: FloatArray) -> FloatArray:
