@@ -141,6 +141,7 @@ def test_the_papers_own_setting_runs_on_long_pulses(tmp_path):
     path = write_tones(tmp_path, patients=4, count=1, samples=2048)
     found = analyse(path, wavelet="db1", level=10, entropy="paper", log=False, align=False)
     assert len(found.sweeps["ESER"].axis) == 1024
+    assert "On 1 held-out patient," in found.summary and "too few patients" in found.summary
     assert np.isfinite(found.sweeps["ESER"].best.probabilities).all()
 
 

@@ -11,10 +11,8 @@ from terahisto.models.classical import EserFamily
 from terahisto.models.table import MODELS
 from terahisto.simulate import make_scan, write_scans
 
-pytest_plugins = ["network_support"]
-
 TIME_PS = 0.1 * np.arange(128)
-NETWORKS = {"googlenet": 32, "resnet50": 32, "inception-resnet-v2": 75, "siamese": 32}
+IMAGE_SIZE = 75
 REPEATS = 3
 
 
@@ -43,14 +41,25 @@ def meaningless(tmp_path_factory):
     return th.read_study(write_meaningless(tmp_path_factory.mktemp("meaningless"), 32))
 
 
+@pytest.fixture(scope="module")
+def small_backbone():
+    """In place of the pretrained networks, which see no patient and are slow to export."""
+    torch = pytest.importorskip("torch")
+    from terahisto.models.deep import architectures, backbones, export
+
+    torch.manual_seed(0)
+    body = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 15, 15), torch.nn.ReLU(), torch.nn.Flatten())
+    backbone = backbones.Backbone(architectures.ARCHITECTURES["resnet50"], body)
+    return export.exported(backbone, IMAGE_SIZE)
+
+
 @pytest.fixture
-def options(request, name):
-    if name not in NETWORKS:
+def options(request, monkeypatch, name):
+    if MODELS[name].module != "deep":
         return {}
-    pytest.importorskip("torch")
-    tiny = {"schedule": "frozen", "size": NETWORKS[name], "int8": False}
-    if name == "googlenet":
-        return tiny | {"weights": request.getfixturevalue("googlenet_file")}
+    graph = request.getfixturevalue("small_backbone")
+    monkeypatch.setattr("terahisto.models.deep.export.frozen_graph", lambda *_: graph)
+    tiny = {"schedule": "frozen", "size": IMAGE_SIZE, "int8": False}
     return tiny | ({"steps": 60} if name == "siamese" else {})
 
 
@@ -77,7 +86,7 @@ def test_meaningless_labels_stay_at_chance(meaningless, name, options):
 
 
 def test_a_shuffled_split_would_have_flattered_those_labels(meaningless):
-    found = th.evaluate(meaningless, "eser-subspace-knn", folds=2)
+    found = th.evaluate(meaningless, "eser-subspace-knn")
     assert found.best.shuffled > 0.9
     assert any("leaky" in warning for warning in found.warnings)
 

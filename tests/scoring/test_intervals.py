@@ -50,6 +50,7 @@ def test_a_perfect_score_is_only_as_sure_as_its_patients(repeats):
     for estimate, count in ((found.accuracy, 20), (found.classes["a"]["recall"], 10)):
         expected = stats.binomtest(count, count).proportion_ci(method="wilson")
         assert (estimate.low, estimate.high) == pytest.approx(expected)
+    assert found.to_dict()["intervals"]["classes"]["a"]["size"] is None
 
 
 def test_the_interval_of_balanced_accuracy_allows_for_a_rare_class():

@@ -102,7 +102,7 @@ def metrics_figure(analysis: Analysis, sweep: Sweep) -> Figure:
     """Held-out precision, sensitivity and specificity with their intervals: the paper's Fig. 6."""
     metrics = {theirs: ours for theirs, ours in PAPER_METRICS.items() if ours != "auc"}
     places, width = np.arange(len(metrics)), 0.26
-    with _panels(analysis, analysis.classes) as (figure, panels):
+    with _panels(analysis, analysis.classes, above=0.6) as (figure, panels):
         for axes, label in zip(panels, analysis.classes, strict=True):
             for offset, trial, colour in zip(
                 (-width, 0, width), sweep.leaders, SERIES, strict=False
@@ -114,15 +114,17 @@ def metrics_figure(analysis: Analysis, sweep: Sweep) -> Figure:
             axes.set_xticks(places, [name.capitalize() for name in metrics])
             axes.set(xlim=(-0.5, len(metrics) - 0.5), ylim=(0, 1.02), yticks=_SHARES)
         names = (trial.classifier for trial in sweep.leaders)
-        legend(figure, dict(zip(names, SERIES, strict=False)), loc="outside right center")
+        legend(figure, dict(zip(names, SERIES, strict=False)), loc="upper center", ncols=3)
     return figure
 
 
 @contextmanager
-def _panels(analysis: Analysis, titles: Sequence[str]) -> Iterator[tuple[Figure, list[Axes]]]:
-    """A panel for each title, on one vertical scale."""
+def _panels(
+    analysis: Analysis, titles: Sequence[str], above: float = 0.3
+) -> Iterator[tuple[Figure, list[Axes]]]:
+    """A panel for each title, on one vertical scale, with a margin of `above` inches at the top."""
     rows, columns = ceil(len(titles) / _PANELS_ACROSS), min(len(titles), _PANELS_ACROSS)
-    size = (min(FULL_WIDTH, columns * HALF_WIDTH), 0.3 + 2.8 * rows)
+    width, height = size = (min(FULL_WIDTH, columns * HALF_WIDTH), above + 2.8 * rows)
     with drawing(rows, columns, simulated=analysis.simulated, size=size, sharey=True) as (
         figure,
         _,
@@ -132,6 +134,10 @@ def _panels(analysis: Analysis, titles: Sequence[str]) -> Iterator[tuple[Figure,
         for axes, title in zip(figure.axes, titles, strict=True):
             axes.set_title(title)
         yield figure, figure.axes
+    # Their labels are known, and fixed margins are much quicker than an automatic layout.
+    figure.set_layout_engine(None)
+    sides = 0.75 / width, 0.65 / height, 1 - 0.2 / width, 1 - above / height
+    figure.subplots_adjust(*sides, wspace=0.12, hspace=0.4)
 
 
 def _label_features(axes: Axes, sweep: Sweep) -> None:

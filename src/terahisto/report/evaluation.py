@@ -194,7 +194,7 @@ class EvaluationReport:
                 )
                 plots.append(self._plot(quantity, figure, caption))
         for outcome in evaluation.ranked:
-            if curve := importance(outcome):
+            if evaluation.beats_guessing(outcome) is not False and (curve := importance(outcome)):
                 figure = figures.importance_figure(evaluation, outcome.name, curve)
                 caption = "How much each frequency drove the decisions, as the mean over folds."
                 plots.append(self._plot(f"importance-{outcome.name}", figure, caption))

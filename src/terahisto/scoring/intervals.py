@@ -66,7 +66,9 @@ def share_interval(value: float, resampled: FloatArray, patients: int, count: fl
 def ratio_interval(value: float, resampled: FloatArray, patients: int) -> Estimate:
     """The interval of a quantity that is not negative and has no upper limit."""
     half = _t_width(patients) * _standard_error(resampled, patients)
-    return Estimate(value, float(np.maximum(value - half, 0)), value + half)
+    if not half > 0:  # patients that happen to agree do not make it certain
+        return Estimate(value)
+    return Estimate(value, max(value - half, 0.0), value + half)
 
 
 def paired_difference(

@@ -12,8 +12,7 @@ from ...models import Samples
 from ...models.classical import EserFamily
 from ...models.classical.families import TUNE
 from ...models.classical.search import Validation
-from ...scoring import patient_folds
-from ...scoring.intervals import paired_difference
+from ...scoring import Difference, paired_difference, patient_folds
 from ...study import Study, read_study
 from ..provenance import input_checksums
 from .pulses import Pulses
@@ -76,24 +75,23 @@ class Analysis:
         best, amplitude = self.best_eser.best, self.sweeps[AMPLITUDE].best
         count = len(set(self.test.patients))
         patients = counted(count, f"held-out {'simulated ' * self.simulated}patient")
-        return (
+        gains = {
+            "guessing the largest class": self._gain_over(self.largest_class),
+            "the plain amplitude": self._gain_over(amplitude.probabilities.argmax(axis=1)),
+        }
+        sentences = [
             f"On {patients}, ESER with {best.classifier} labelled "
-            f"{best.scores.accuracy.value:.0%} of pulses correctly. "
-            f"{self._against(self.largest_class, 'guessing the largest class')} "
-            f"{self._against(amplitude.probabilities.argmax(axis=1), 'the plain amplitude')}"
-        )
+            f"{best.scores.accuracy.value:.0%} of pulses correctly.",
+            *(f"It {_verb(g)} {rival}." for rival, g in gains.items() if not g.too_few_patients),
+        ]
+        if untold := " or ".join(rival for rival, g in gains.items() if g.too_few_patients):
+            sentences.append(f"There are too few patients to tell how it compares with {untold}.")
+        return " ".join(sentences)
 
-    def _against(self, predicted: IntArray | int, rival: str) -> str:
+    def _gain_over(self, predicted: IntArray | int) -> Difference:
         right = self.best_eser.best.probabilities.argmax(axis=1) == self.test.codes
         patient = np.unique(self.test.patients, return_inverse=True)[1]
-        gain = paired_difference(right, np.equal(predicted, self.test.codes), patient)
-        if gain.low > 0:
-            return f"That beats {rival}."
-        if gain.high < 0:
-            return f"That is worse than {rival}."
-        if gain.too_few_patients:
-            return f"There are too few patients to tell how it compares with {rival}."
-        return f"That is not clearly different from {rival}."
+        return paired_difference(right, np.equal(predicted, self.test.codes), patient)
 
     def __repr__(self) -> str:
         return f"<Analysis: {self.summary}>"
@@ -163,6 +161,12 @@ def analyse(
         checksums=input_checksums(study),
         notes=tuple(notes),
     )
+
+
+def _verb(gain: Difference) -> str:
+    if gain.low > 0:
+        return "beats"
+    return "is worse than" if gain.high < 0 else "is not clearly different from"
 
 
 def _select(
