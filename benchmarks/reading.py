@@ -1,6 +1,10 @@
 """Reading text files and scans, beside NumPy and h5py."""
 
+import os
+import subprocess
+import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -12,9 +16,9 @@ import terahisto as th
 FILES = 3000
 #: name: (samples, number format, separator, header)
 TEXTS = {
-    "1,024 rows, 8 decimals, tabs": (1024, "%.8f", "\t", "# Time [ps]\tTHz Signal [a.u.]\n"),
     "777 rows, 6 digits, commas": (777, "%.6g", ",", "Time_abs/ps, Signal/nA\n"),
     "2,001 rows, numpy.savetxt": (2001, "%.18e", " ", ""),
+    "1,024 rows, 8 decimals, tabs": (1024, "%.8f", "\t", "# Time [ps]\tTHz Signal [a.u.]\n"),
 }
 
 
@@ -52,6 +56,34 @@ def text_row(folder, name, rng):
     return name, f"{best['loadtxt']:.2f} s", *ours
 
 
+def start_up_rows(folder):
+    """Whole processes, with their imports and Numba's start, on the last of `TEXTS`."""
+    names = f"[f'{{k}}.txt' for k in range({FILES})]"
+    study = "s = th.read_study('study.csv'); [s.load(row) for row in s.rows]"
+    jobs = {"one file": ("['0.txt']", "th.read('0.txt')"), f"study of {FILES:,}": (names, study)}
+
+    def run(script, **variables):
+        subprocess.run(
+            [sys.executable, "-c", script], cwd=folder, env=os.environ | variables, check=True
+        )
+
+    def uncached(script):
+        run(script, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))
+
+    for name, (files, code) in jobs.items():
+        ours = f"import terahisto as th; {code}"
+        theirs = f"import numpy; [numpy.loadtxt(file) for file in {files}]"
+        best = best_seconds(
+            {
+                "loadtxt": partial(run, theirs),
+                "usual": partial(run, ours),
+                "first": partial(uncached, ours),
+            },
+            repeats=1,
+        )
+        yield name, *(f"{seconds:.2f} s" for seconds in best.values())
+
+
 def scan_row(folder, side, rng):
     """A scan walked in tiles, beside loading its array whole."""
     path = folder / "scan.thz"
@@ -73,6 +105,10 @@ def main():
         print_table(
             (f"{FILES:,} text files", "numpy.loadtxt", "read", "study, with a shared reference"),
             [text_row(Path(scratch), name, rng) for name in TEXTS],
+        )
+        print_table(
+            ("A new process, 1,024 rows", "numpy.loadtxt", "terahisto", "its first run ever"),
+            start_up_rows(Path(scratch)),
         )
         print_table(
             ("dotTHz scan", "h5py, whole", "read, in tiles"),
