@@ -1,9 +1,9 @@
-"""Arrays and workbooks as other people's scripts write them."""
+"""Arrays, tables and folders as other people's scripts write them."""
 
 import numpy as np
 import pytest
 import scipy.io
-from pulse_files import CUBE, PULSE, REFERENCE, TIME, pair, save_workbook
+from pulse_files import CUBE, PULSE, REFERENCE, TIME, lines, pair, save, save_workbook
 from pydotthz import DotthzFile, DotthzMetaData
 
 import terahisto as th
@@ -104,3 +104,40 @@ def test_a_dotthz_thickness_has_its_unit_in_its_name_or_its_value(
     measurement = th.read(dotthz(tmp_path, {name: value}, a={"Sample": SAMPLE}))
     assert measurement.thickness_mm == pytest.approx(thickness_mm)
     assert ("notes" in measurement.metadata) == (thickness_mm is None)
+
+
+def wide(folder, times, above=(), extra=()):
+    rows = [above, ("patient", *times), ("a", *extra, *PULSE)]
+    return save(folder / "a.csv", "".join(",".join(map(str, row)) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize("title", ["her2", "ki67", "spot1779.9"])
+def test_a_title_that_ends_in_a_number_is_no_time(tmp_path, title):
+    measurement = th.read(wide(tmp_path, [title, *TIME], extra=[3]))
+    np.testing.assert_array_equal(measurement.pulses, [PULSE])
+
+
+@pytest.mark.parametrize(
+    ("layout", "cause"),
+    [
+        ({"times": [f"freq_{t}" for t in TIME]}, "spectrum"),
+        ({"times": [f"{t} THz" for t in TIME]}, "spectrum"),
+        ({"times": TIME, "above": ["", "Frequency (THz)"]}, "spectrum"),
+        ({"times": ["Frequency (THz)", *TIME], "extra": [""]}, "spectrum"),
+        ({"times": [f"X{t - 1782:.2f}".replace("-", ".") for t in TIME]}, "no clear time"),
+        ({"times": TIME, "extra": [1.5]}, "row 3 has more cells"),
+    ],
+)
+def test_a_doubtful_wide_table_is_refused(tmp_path, layout, cause):
+    with pytest.raises(th.InputError, match=cause):
+        th.read(wide(tmp_path, **layout))
+
+
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [("s-x-{}-y-{}", 0), ("x{}-y{}", -2), ("x{} mm-y{} mm", -9), ("x_{}_y_{}", -9)],
+)
+def test_a_hyphen_in_a_name_does_not_turn_the_scan_round(tmp_path, name, first):
+    for y, x in np.ndindex(CUBE.shape[:2]):
+        save(tmp_path / f"{name.format(first + x, first + y)}.txt", lines(TIME, CUBE[y, x]))
+    np.testing.assert_array_equal(th.read(tmp_path).pulses, CUBE)

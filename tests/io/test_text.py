@@ -105,6 +105,16 @@ def test_a_reference_column_is_never_read_as_a_sample(tmp_path, text):
     np.testing.assert_array_equal(measurement.reference, REFERENCE)
 
 
+def test_the_reference_does_not_stand_in_for_a_dead_sample(tmp_path):
+    text = "Time,Reference,Sample\n" + lines(TIME, REFERENCE, 0 * TIME)
+    np.testing.assert_array_equal(th.read(save(tmp_path / "a.csv", text)).pulses, [0 * TIME])
+
+
+def test_columns_may_be_named_after_patients(tmp_path):
+    text = "Time,Patient 1,Patient 2,Control\n" + lines(TIME, *POINTS)
+    np.testing.assert_array_equal(th.read(save(tmp_path / "a.csv", text)).pulses, POINTS)
+
+
 def test_of_several_references_none_is_guessed(tmp_path):
     body = lines(TIME, REFERENCE, PULSE, 2 * REFERENCE, 2 * PULSE)
     numbered = th.read(save(tmp_path / "a.csv", "t,Ref 1,E 1,Ref 2,E 2\n" + body))
@@ -128,6 +138,7 @@ REFUSED = {
     "stage position": "Delay (mm),E\n" + lines(TIME * 0.15, PULSE),
     "'Position' is a stage": "Position,E\n" + lines(TIME * 0.15, PULSE),
     "'Delay in mm' is a stage": "Delay in mm,E\n" + lines(TIME * 0.15, PULSE),
+    "'Sample' is empty": "Time,Reference,Sample\n" + lines(TIME, REFERENCE, end=",\n"),
     "laboratory's clock": "Time (min),E\n" + BODY,
     "its axis is 'THz'": "THz,Amplitude\n" + BODY,
     "its axis is 'Wavelength (nm)'": "Wavelength (nm),Counts\n" + BODY,

@@ -14,8 +14,8 @@ from .traces import Layout, Trace, distinct, listed, names_reference, words
 
 _TIME = re.compile(r"(?<![a-z])(time(axis)?|delay|zeit|temps|tiempo)(?![a-z])|^t(?![a-z\d])|时间")
 _NOT_A_PULSE = re.compile(
-    r"(?<![a-z])(index|label|patient|std|std?dev|sd|variance|err|error|sigma|noise|baseline|phase|"
-    r"theta|fft|spectrum|freq|frequency|temperature|humidity|pressure)(?![a-z])"
+    r"(?<![a-z])(index|std|std?dev|sd|variance|err|error|sigma|baseline|phase|theta|fft|spectrum|"
+    r"freq|frequency|temperature|humidity|pressure)(?![a-z])|^(label|patient|noise)$"
 )
 _LOCK_IN = re.compile(r"(?i)(?:(?:lock-?in|signal|channel)[ _])?([xyr])(?: ?[(\[/].*)?")
 _UNNAMED = re.compile(r"(?i)(var|col|column)?\s*\d+|[xy]")
@@ -67,6 +67,11 @@ def column_traces(
             traces.append(Trace(name, values, time, axis or "", default=wanted))
     if not traces:
         raise InputError(f"{path} has no column of pulses beside its axis. Export both.")
+    empty = [title for k, title in enumerate(titles) if title and k not in used]
+    if empty and all(names_reference(trace.name) for trace in traces):
+        raise InputError(
+            f"{path} holds only its reference: {empty[0]!r} is empty. Export it again."
+        )
     if "raw_data/a.u." in map(str.casefold, names):  # TeraView's Reference column is a leftover
         return [t._replace(default=t.name.casefold().startswith("raw_data")) for t in traces]
     return with_references(_without_idle_channel(_in_phase_only(traces)))
@@ -147,10 +152,9 @@ def with_references(traces: list[Trace], also: Collection[str] = ()) -> list[Tra
         spectral = stated_unit(traces[0].time_title) == "frequency"
         return [traces[0]._replace(default=True)] if spectral else traces  # refused by its axis
     marked = {t.name for t in traces if t.name in also or names_reference(t.name)}
-    live = [t for t in traces if t.default and _swing(t) > 0] if marked else []
-    references = [trace for trace in live if trace.name in marked]
-    if len(references) == len(live):
+    if not marked or all(trace.name in marked for trace in traces if trace.default):
         return traces
+    references = [t for t in traces if t.default and t.name in marked and _swing(t) > 0]
     return [
         trace._replace(default=False) if trace.name in marked else _paired(trace, references)
         for trace in traces

@@ -1,5 +1,6 @@
 """A folder with one pulse in each file. Positions in their names make it a scan."""
 
+import re
 from pathlib import Path
 
 from ..core import InputError, limits, track
@@ -8,6 +9,8 @@ from .formats import PULSE_SUFFIXES, read_traces
 from .traces import Layout, Trace, names_reference, natural_order
 
 _SIDECARS = ("_fft.txt", ".spectr.csv", "study.csv", "legend.csv")
+#: Where every name is like `x-3-y-0`, the hyphens are no minus signs.
+_HYPHENATED = re.compile(r"(?i)(?=.*x-\d+(?:[-_ ]|$))(?=.*y-\d+(?:[-_ ]|$))(?!.*\d ?[mcuμ]m)")
 _NOTES = ("readme", "source", "notes", "license", "licence", "log")
 
 
@@ -23,11 +26,13 @@ def read_folder(folder: Path, layout: Layout) -> list[Trace]:
         samples = [file for file in samples if stage_position(file)]
     others = [file for file in set(files) - set(samples) if names_reference(file.stem)]
     references = {file: _one_trace(file, layout) for file in sorted(others)}
+    hyphenated = all(_HYPHENATED.match(file.stem) for file in samples)
     choice, traces, values = References(list(references)), [], 0
     for file in track(samples, "Reading", len(samples)):
         trace, nearest = _one_trace(file, layout), choice.nearest(file)
         limits.check_memory(folder, [values := values + trace.values.shape[0]])
         position, in_mm = stage_position(file) or (None, False)
+        position = (-position[0], -position[1]) if position and hyphenated else position
         reference = trace.reference or (references[nearest] if nearest else None)
         traces.append(trace._replace(position=position, position_in_mm=in_mm, reference=reference))
     return traces + [trace._replace(default=False) for trace in references.values()]

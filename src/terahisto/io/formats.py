@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from io import FileIO
-from os.path import isdir
 from pathlib import Path
 
 import numpy as np
@@ -42,11 +41,13 @@ _READERS = {
 def read_traces(path: Path, layout: Layout) -> list[Trace]:
     """Everything in a file or folder that could be pulses."""
     with reading(path), np.errstate(all="ignore"):
-        if isdir(path):  # noqa: PTH112 (twice as quick, and called for every file)
+        try:
+            with FileIO(path) as file:
+                head, whole = file.read(_HEAD_BYTES), not file.read(1)
+        except OSError:
+            if not path.is_dir():
+                raise
             return _reader("folder.read_folder")(path, layout)
-        with FileIO(path) as file:
-            head = file.read(_HEAD_BYTES)
-            whole = not file.read(1)
         if name := _reader_name(path, head):
             return _reader(name)(path, layout)
         return read_text(as_utf8(head if whole else read_bytes(path), path), path, layout)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 #: The interpreter gets through this much text in less time than Numba takes to start.
 INTERPRETED_BYTES = 2**18
+_LEAST_BYTES = 2**16  # what a small file counts as: more than a few of them are the start of many
 _REACH = 280  # powers of ten beyond this are no measurement
 _DIGITS = 19  # that fit in 64 bits
 _TAB, _NEWLINE, _RETURN, _SPACE, _QUOTE, _HASH, _PERCENT = b'\t\n\r "#%'
@@ -34,7 +35,7 @@ def parse_rows(
     where it stopped: at the end, or at a cell that is no number or has no column.
     """
     global _bytes_parsed
-    _bytes_parsed += len(data)
+    _bytes_parsed += max(len(data), _LEAST_BYTES)
     if _bytes_parsed > INTERPRETED_BYTES:
         return _compiled()(data, at, separator, point, table)
     with np.errstate(over="ignore", invalid="ignore"):

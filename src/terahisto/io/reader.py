@@ -92,7 +92,7 @@ def file_contents(path: Path, layout: Layout, cache: FileCache | None = None) ->
 def _lock(*arrays: object) -> None:
     for array in arrays:
         if isinstance(array, np.ndarray):
-            array.setflags(False)
+            array.setflags(write=False)
 
 
 def _as_path(path: str | os.PathLike[str]) -> Path:

@@ -135,11 +135,16 @@ def _merged(rows: list[tuple[str, ...]]) -> list[str]:
     groups = [rows[k] for k in named if k >= top - 1 and k != top and sum(map(bool, rows[k])) > 1]
     if not groups or len(set(filter(None, titles))) == sum(map(bool, titles)):
         return titles
-    spanning = accumulate(groups[-1], lambda left, own: own or left)  # as merged cells do
+    spanning = accumulate(groups[-1], _spanning)
     return [
         f"{group} {title}".strip() if title and not names_time(title) else title
         for group, title in zip(spanning, titles, strict=True)
     ]
+
+
+def _spanning(left: str, own: str) -> str:
+    """A merged cell is saved in its first column only."""
+    return own or left
 
 
 @lru_cache(maxsize=64)

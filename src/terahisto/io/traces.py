@@ -87,9 +87,9 @@ def listed(names: Iterable[str], most: int = 12) -> str:
 def stated_geometry(fields: Mapping[str, Any], path: object) -> Geometry:
     """The geometry among a file's fields, whose words may be in any letter case."""
     given = {key: fields[key] for key in GEOMETRY_FIELDS if key in fields}
-    texts = {k: v.lower().replace("_", " ") for k, v in given.items() if isinstance(v, str)}
+    given |= {k: v.lower().replace("_", " ") for k, v in given.items() if isinstance(v, str)}
     try:
-        return Geometry(**given | texts)
+        return Geometry(**given)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 

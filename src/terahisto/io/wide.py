@@ -1,6 +1,7 @@
 """Wide tables: one pulse a row, under a header of times, beside columns such as its label."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -9,11 +10,15 @@ import numpy as np
 
 from ..core import InputError
 from ..core.measurement import MIN_SAMPLES
+from .axis import stated_unit
 from .columns import is_axis, is_index, names_time
 from .tables import HEADER_ROWS, NOTHING, Cells, Sheet, column_key, fold, to_number
 from .traces import Trace, distinct
 
-_TIME_CELL = re.compile(r"(?i)(?:[a-z]+[ _=]?)??(-?[\d.,]+(?:e[-+]?\d+)?) ?[(\[]?([fpn]?s)?[)\]]?")
+_TIME_CELL = re.compile(
+    r"(?i)(?:(?P<name>[a-z]+)[ _=]?)??(?P<number>-?[\d.,]+(?:e[-+]?\d+)?)"
+    r" ?[(\[]?(?P<unit>[fpn]?s|[gt]hz)?[)\]]?"
+)
 _NAME_COLUMNS = ("measurement", "name", "id", "sample")
 _MARKS = {"label", "patient"}
 
@@ -43,18 +48,16 @@ def wide_table(cells: Cells, path: Path) -> WideTable | None:
     others = {k: column_key(title) for k, title in enumerate(header) if k not in times}
     if not rows or (not _MARKS & set(others.values()) and _has_time_column(rows, [0, *others])):
         return None
-    if len(cells[max(rows) - 1]) <= max(times) < len(cells[min(rows) - 1]):
-        raise InputError(f"{path} is truncated: its last row is short. Copy or export it again.")
+    _check_shape(cells, top, rows, path)
     records = {n: {key: row[k] for k, key in others.items() if key} for n, row in rows.items()}
-    first = _TIME_CELL.fullmatch(header[min(times)])
-    title = (first and first[2]) or next((header[k] for k in others if names_time(header[k])), "")
+    title = _axis_title(cells, top, min(times), [header[k] for k in others])
     time = np.array(list(times.values()))
     traces = [
         Trace(
             name,
             np.array([_number(row[k], path, number) for k in times]),
             time,
-            f"({title})" if title else "",
+            title,
             thickness_mm=to_number(records[number].get("thickness_mm", "")),
             metadata=records[number],
         )
@@ -69,12 +72,43 @@ def wide_table(cells: Cells, path: Path) -> WideTable | None:
     return WideTable(traces, Sheet({key: header[k] for k, key in others.items() if key}, study))
 
 
+def _time_cells(row: list[str]) -> dict[int, str]:
+    """The numbers of the cells that are written alike, as `t0.05` and `t0.1` but not `ki67`."""
+    cells = enumerate(row if len(row) >= MIN_SAMPLES else ())
+    matches = {k: match for k, cell in cells if (match := _TIME_CELL.fullmatch(cell))}
+    usual = [name for name, _ in Counter(m["name"] for m in matches.values()).most_common(1)]
+    return {k: match["number"] for k, match in matches.items() if match["name"] in usual}
+
+
 def _times(row: list[str]) -> dict[int, float]:
     """The time in each cell of a header that lists times; nothing for another row."""
-    matches = map(_TIME_CELL.fullmatch, row if len(row) >= MIN_SAMPLES else ())
-    numbers = {k: to_number(match[1]) for k, match in enumerate(matches) if match}
+    numbers = {k: to_number(text) for k, text in _time_cells(row).items()}
     times = {k: number for k, number in numbers.items() if number is not None}
     return times if len(times) >= MIN_SAMPLES and is_axis(np.array([*times.values()])) else {}
+
+
+def _check_shape(cells: Cells, top: int, rows: dict[int, list[str]], path: Path) -> None:
+    """Every time must be read, and no row may have slipped against the header."""
+    header, times = cells[top], _time_cells(cells[top])
+    if unread := [header[k] for k, text in times.items() if to_number(text) is None]:
+        raise InputError(f"{path}: the column {unread[0]!r} has no clear time. Write it plainly.")
+    if len(cells[max(rows) - 1]) <= max(times) < len(cells[min(rows) - 1]):
+        raise InputError(f"{path} is truncated: its last row is short. Copy or export it again.")
+    for number, row in rows.items():
+        if any(to_number(cell) is not None for cell in row[len(header) :]):
+            raise InputError(f"{path}, row {number} has more cells than the header. Align them.")
+
+
+def _axis_title(cells: Cells, top: int, start: int, others: list[str]) -> str:
+    """What the header says of its axis: in the first time's own cell, beside it or above it."""
+    header, first = cells[top], _TIME_CELL.fullmatch(cells[top][start])
+    own = [f"({first['unit']})" if first["unit"] else "", first["name"] or ""] if first else []
+    named = [f"({title})" for title in others if names_time(title)]
+    beside = (cell for row in cells[top + 1 :] for cell in row[start - 1 : start])
+    corner = header[start - 1 : start] if all(to_number(cell) is None for cell in beside) else []
+    above = cells[top - 1][start : start + 1] if top else []
+    spectral = [title for title in corner if stated_unit(title) == "frequency"]
+    return next(filter(stated_unit, (*own, *named, *spectral, *above)), next(iter(named), ""))
 
 
 def _has_time_column(rows: dict[int, list[str]], places: list[int]) -> bool:

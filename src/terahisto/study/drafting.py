@@ -62,8 +62,8 @@ def draft_study(
 ) -> Draft:
     """Write a study table for the pulse files in and below a folder.
 
-    Files and folders with `ref` or `reference` in their name are references, and each sample
-    gets the nearest one.
+    Files and folders with `ref` or `reference` in their name, or named `air`, are references.
+    Each sample gets the nearest one.
 
     Parameters
     ----------
