@@ -40,7 +40,9 @@ def main() -> None:
     """Run a command. Bad input ends with its message and exit status 2."""
     # Idle BLAS threads spin for 2**28 cycles by default, on cores that other work needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
-    atexit.register(gc.freeze)  # spares the exit a search of all the libraries for garbage
+    # Libraries hold many objects and no garbage: search them seldom, and not at all on exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
