@@ -24,10 +24,8 @@ def check_option(name: str, value: object, allowed: Collection[object]) -> None:
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
     """Refuse `purpose` with the line that installs `extra`, unless all `modules` are there."""
     if not all(find_spec(module) for module in modules):
-        raise InputError(
-            f"{purpose} needs the {extra} extra. "
-            f'In the terahisto folder, run: pip install ".[{extra}]"'
-        )
+        install = f'pip install "terahisto[{extra}]"'  # pip finds the copy that is installed
+        raise InputError(f"{purpose} needs the {extra} extra. Run: {install}")
 
 
 def check_count(name: str, value: object) -> None:

@@ -36,7 +36,7 @@ def spot_width(ratio: ComplexArray, valid: BoolArray, frequency_thz: FloatArray)
     ).T
     widths = np.stack(np.meshgrid(_FLOORS_PX, _SLOPES_PX_THZ), axis=-1).reshape(-1, 2)
     spread = 2 * spot_sigma(widths, frequency_thz)[..., None] + 1e-3
-    expected = sum(_growth(_LAGS * cosine, spread) for cosine in _EDGE_COSINES)
+    expected = np.mean([_growth(_LAGS * cosine, spread) for cosine in _EDGE_COSINES], axis=0)
     agreement = np.sum(_unit(expected) * _unit(measured), axis=-1)
     misfit = np.log(1 - agreement + 1e-5).sum(axis=-1)
     return np.asarray(widths[misfit.argmin()])

@@ -94,9 +94,8 @@ def _pick(
             brief = replace(brief, shows_empty_window=True)
             if not (labels == BACKGROUND).any():
                 labels = np.where(empty & (labels == ""), BACKGROUND, labels)
-    chosen = np.zeros(labels.size, bool)
-    chosen[_draw(labels.ravel(), quota, np.random.default_rng([seed, row.number]))] = True
-    chosen = chosen.reshape(labels.shape)
+    chosen = np.zeros(measurement.shape, bool)
+    chosen.flat[_draw(labels.ravel(), quota, np.random.default_rng([seed, row.number]))] = True
     return Pick(row, brief, chosen, labels[chosen])
 
 

@@ -94,12 +94,12 @@ def _blur_px(beam_px: FloatArray) -> FloatArray:
 
 
 def _discs(beam_px: FloatArray, rng: Generator) -> tuple[FloatArray, BoolArray]:
-    """Random discs: their share of the beam, by scale and value, and whether they hold the pixel."""
+    """Each random disc's share of the beam, by scale and value, and if it holds the pixel."""
     small = rng.random(_SHAPES) < _FOCUS_SHARE
     radius = np.where(
         small,
         rng.uniform(*_FOCUS_RADIUS_PX, _SHAPES),
-        np.exp(rng.uniform(*np.log(_REGION_RADIUS_PX), _SHAPES)),
+        np.geomspace(*_REGION_RADIUS_PX, _SHAPES),
     )
     distance = np.abs(radius + rng.laplace(0, np.minimum(_REACH_PX, 0.6 * radius)))
     blur = _blur_px(beam_px * rng.uniform(1 - _SPOT_ERROR, 1 + _SPOT_ERROR, (_SHAPES, 1, 1)))

@@ -12,8 +12,9 @@ from ..novelty import Novelty
 from .borders import border_pixels
 from .network import Network
 
-_BORDER_PIXELS = (4_000, 30_000)
-_STEPS = (400, 1_200)
+_BORDER_PIXELS = (10_000, 30_000)
+_NOVELTY_PIXELS = 8_000
+_STEPS = (600, 1_200)
 _ROWS_PER_STEP = 20
 _FAINT_VARIANCE = 0.01  # of the mean; directions below it are not whitened in full
 _HALF_TRUST = 2.5  # the strangeness of the surroundings at which the network is half believed
@@ -88,7 +89,7 @@ def map_novelty(samples: Samples, source: ContextRows) -> Novelty:
 
 
 def _novelty(samples: Samples, source: ContextRows) -> Novelty:
-    inputs, codes = _made_up(samples, source, 2 * _BORDER_PIXELS[0], seed=0)
+    inputs, codes = _made_up(samples, source, _NOVELTY_PIXELS, seed=0)
     own_and_nearest = inputs[:, : 1 + 4 * source.bands.count]
     return Novelty.of(own_and_nearest, _groups(inputs, codes))
 
@@ -126,4 +127,5 @@ def _own_delays(ratio: ComplexArray, source: ContextRows) -> FloatArray:
     pulse = np.abs(source.standard.spectrum) @ source.bands.weights
     pulse = pulse / pulse.max() * np.sqrt(np.gradient(frequency_thz))
     fit = match(ratio[:, 1] * pulse, pulse + 0j, frequency_thz, either_sign=True)
-    return fit.delay_ps[np.abs(fit.gain) >= 0.5 * np.quantile(np.abs(fit.gain), 0.9)]
+    strength = np.abs(fit.gain)
+    return np.asarray(fit.delay_ps[strength >= 0.5 * np.quantile(strength, 0.9)])
