@@ -90,6 +90,7 @@ def main():
     groups = {
         "Shapes and warps of the kinds tuned on": lambda: mixed(*SEEN),
         "The same, warped 1.5 times as far": lambda: mixed(*SEEN, strength=1.5),
+        "The same, warped half as far": lambda: mixed(*SEEN, strength=0.5),
         "Other shapes": lambda: mixed(UNSEEN[0], SEEN[1]),
         "Other warps": lambda: mixed(SEEN[0], UNSEEN[1]),
         "Other shapes and warps": lambda: mixed(*UNSEEN),

@@ -160,3 +160,13 @@ def in_two(case, seed=0, gap=0.15):
     fixed, moved = (np.pad(case.slide * part, room) for part in (~loose, loose))
     step = heading * (room - 1)
     return replace(case, slide=fixed + np.roll(moved, (round(step.imag), round(step.real)), (0, 1)))
+
+
+def frayed(outline, seed=0, smoothing=0.0, pixels=1.0):
+    """`outline` with noise of this deviation on its edge, correlated over `smoothing` pixels."""
+    noise = ndimage.gaussian_filter(
+        np.random.default_rng(seed).normal(size=outline.shape), smoothing
+    )
+    inside, outside = (ndimage.distance_transform_edt(m) for m in (outline, ~outline))
+    depth = ndimage.gaussian_filter(np.where(outline, inside - 0.5, 0.5 - outside), 0.7)
+    return depth + pixels * noise / noise.std() > 0

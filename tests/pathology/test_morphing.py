@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from terahisto import InputError
 from terahisto.pathology import Orientation, Transform, morph, register
+from terahisto.pathology.silhouette import Silhouette
 from terahisto.pathology.trust import within_error
 
 
@@ -111,13 +112,33 @@ def test_landmarks_follow_the_piece_that_they_lie_on():
 
 def test_a_ragged_edge_does_not_wring_the_tissue_behind_it():
     case = specimen(5, cases.ragged, cases.random_field)
-    ripples = ndimage.gaussian_filter(np.random.default_rng(5).normal(size=(100, 100)), 2.5)
-    inside, outside = (ndimage.distance_transform_edt(m) for m in (case.outline, ~case.outline))
-    depth = ndimage.gaussian_filter(np.where(case.outline, inside - 0.5, 0.5 - outside), 0.7)
-    outline = depth + 0.9 * ripples / ripples.std() > 0
+    outline = cases.frayed(case.outline, 5, smoothing=2.5, pixels=0.9)
     found = register(case.slide, outline)
     assert np.mean((found.labels != case.truth)[outline & case.outline]) < 0.08
     assert "differ more than is usual" in found.notes[0]
+
+
+@pytest.mark.parametrize("choices", [(1,), (2, cases.ragged, cases.bend), (6, cases.bent)])
+def test_a_pixel_of_noise_on_the_outline_does_little_harm(choices):
+    case = specimen(*choices)
+    outline = cases.frayed(case.outline)
+    assert np.mean((morph(case.slide, outline) != case.truth)[outline & case.outline]) < 0.05
+
+
+@pytest.mark.parametrize("warp", [cases.cubic, cases.sines, cases.bend])
+def test_a_simple_warp_is_found_to_within_half_a_pixel(warp):
+    case, found = registered(1, cases.ragged, warp)
+    assert true_errors(case, found.transform).mean() < 0.5
+
+
+def test_a_crumb_beside_the_specimen_is_not_tied_to_it():
+    case = specimen()
+    gaps = ndimage.distance_transform_edt(~case.outline)
+    rows, columns = np.indices(gaps.shape)
+    row, column = np.argwhere(np.isclose(gaps, 7, atol=0.2))[40]
+    crumb = np.hypot(rows - row, columns - column) < 5
+    with_crumb, without = (Silhouette.of(case.outline | c, np.ones(2)) for c in (crumb, False))
+    assert with_crumb.length == pytest.approx(without.length, rel=0.01)
 
 
 def test_a_hole_stays_unlabelled():

@@ -11,7 +11,7 @@ from .silhouette import Silhouette, as_pairs
 from .warp_prior import Prior
 
 _RIPPLE_WIDTH = 0.13  # of the radius
-_MOST_ANCHORS = 64
+_MOST_ANCHORS, _MOST_RIPPLES = 64, 160
 
 
 class Demands(NamedTuple):
@@ -52,12 +52,9 @@ class Pairing:
     def of(
         cls, slide: Silhouette, scan: Silhouette, marks: FloatArray, count: int, *, ripples: bool
     ) -> "Pairing":
-        picked = _evenly(len(scan.points), count)
+        picked = evenly(len(scan.points), count)
         points, normals = scan.points[picked], scan.normals[picked]
-        crests = _evenly(
-            len(scan.points), min(count, round(scan.length / _RIPPLE_WIDTH / 1.3)) * ripples
-        )
-        bumps = np.exp(-(abs(points[:, None] - scan.points[crests]) ** 2) / _RIPPLE_WIDTH**2)
+        bumps = ripple_heights(scan, points) if ripples else np.empty((len(points), 0))
         # An edge that runs along a row or a column hides its position for many pixels.
         slant = np.sin(2 * np.angle(normals))
         return cls(
@@ -72,14 +69,14 @@ class Pairing:
 
     def prior(self, length: float) -> Prior:
         samples, marks = np.split(self.points, [len(self.seen)])
-        samples = samples[_evenly(len(samples), round(16 + 20 / length))]
-        return Prior(np.r_[samples, marks[_evenly(len(marks), _MOST_ANCHORS)]], length)
+        samples = samples[evenly(len(samples), round(16 + 20 / length))]
+        return Prior(np.r_[samples, marks[evenly(len(marks), _MOST_ANCHORS)]], length)
 
     def demands(self, landed: ComplexArray, noise: float) -> Demands:
         """Each outline's points draw the nearest of the other's, and landmarks their partners."""
         slide, count = self.slide, len(self.seen)
         edge = as_pairs(landed[:count])
-        ahead, behind = slide.tree.query(edge)[1], _evenly(len(slide.points), count)
+        ahead, behind = slide.tree.query(edge)[1], evenly(len(slide.points), count)
         owner = np.r_[np.arange(count), KDTree(edge).query(as_pairs(slide.points[behind]))[1]]
         partner = np.r_[ahead, behind]
         normal, aim = slide.normals[partner], slide.points[partner]
@@ -97,6 +94,14 @@ class Pairing:
         )
 
 
-def _evenly(total: int, most: int) -> IntArray:
+def ripple_heights(scan: Silhouette, points: ComplexArray) -> FloatArray:
+    """(points, ripples): how far each of a row of bumps along the edge moves it at each point."""
+    count = min(round(scan.length / _RIPPLE_WIDTH / 1.3), _MOST_RIPPLES)
+    crests = scan.points[evenly(len(scan.points), count)]
+    return np.asarray(np.exp(-(abs(points[:, None] - crests) ** 2) / _RIPPLE_WIDTH**2))
+
+
+def evenly(total: int, most: int) -> IntArray:
+    """At most this many evenly spaced indices."""
     count = min(total, most)
     return np.arange(count) * total // max(count, 1)

@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from ..core import InputError
-from ..core.arrays import FloatArray, IntArray
+from ..core.arrays import ComplexArray, FloatArray, IntArray
 from .inputs import checked_labels, checked_landmarks, checked_outline, is_solid
 from .lattice import Lattice
 from .mending import count_pieces, mend
 from .orientation import Orientation
+from .polishing import polish
 from .search import Fit, odds, search
 from .silhouette import Silhouette, as_pairs
 from .transform import Transform, thinned
@@ -110,17 +111,18 @@ def register(
     with threadpool_limits(1, "blas"):  # threads only slow such small matrices down
         fits = _checked_fits(slide, scan, marks, chosen, lattice)
         error_px = _error_px(fits, slide, scan, lattice, _MENDING_ERROR if mended else 0.0)
+        polished = polish(fits[0], slide, scan, outline, marks, lattice)
 
-    def transform(fit: Fit) -> Transform:
-        source = lattice.spread(slide.to_pixels(fit(lattice.nodes)))
+    def transform(landed: ComplexArray) -> Transform:
+        source = lattice.spread(slide.to_pixels(landed))
         source = mended.back(source) if mended else source
         return Transform(step * source, outline, error_px, pixel_mm)
 
-    best, chances = transform(fits[0]), odds([fit.best for fit in fits])
+    best, chances = transform(polished), odds([fit.best for fit in fits])
     morphed = best.labels(labels)
     least = _WARY_ODDS if fits[0].best.ripple > _UNUSUAL_RIPPLE else _RIVAL_ODDS
     close = (fit for fit, c in zip(fits[1:], chances[1:], strict=True) if c > least * chances[0])
-    others = {fit.orientation: transform(fit).labels(labels) for fit in close}
+    others = {fit.orientation: transform(fit(lattice.nodes)).labels(labels) for fit in close}
     rivals = {k: v for k, v in others.items() if (v != morphed)[outline].mean() > _RIVAL_DISAGREES}
     notes = _notes(fits[0], slide, scan, marks)
     if mended:

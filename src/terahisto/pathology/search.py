@@ -11,11 +11,11 @@ from .pairing import Pairing
 from .silhouette import Silhouette
 from .warps import Warp
 
-_START_STEP_DEG = 20
+_START_STEP_DEG = 12
 _DISTINCT_DEG = 15
 _LENGTHS = (2.0, 1.3, 0.9, 0.6)
 _ROUGH_POINTS, _FINE_POINTS = 48, 160
-_FINALISTS = 5
+_FINALISTS = 7
 _SNUG_RIPPLE = 0.008
 _HOPELESS = 25.0  # a cost this far above the best is not made up by a closer fit
 #: Costs are divided by this, as outlines are never quite what the model takes them for.

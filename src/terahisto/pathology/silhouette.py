@@ -9,13 +9,15 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ..core.arrays import BoolArray, ComplexArray, FloatArray
-from .masks import edges, filled, on_frame, without_specks
+from .masks import edges, filled, on_frame, rim, without_specks
 
 _WORKING_SIDE = 256
 _DENSE = 2048
+_FRAY_PX = 1.5
+_FRAYED = 1.1  # how much longer a noisy edge is than its mean course
 # Shares of the radius.
 _LEAST_BLUR = 0.02
-_CRACK, _TEAR = 0.1, 0.5  # the widest of each
+_HAIRLINE, _CRACK, _TEAR = 0.04, 0.1, 0.5  # the widest of each
 _DEEPER = 0.15
 #: Pieces smaller than this share of the largest take no part in a fit.
 CRUMB = 0.05
@@ -51,8 +53,12 @@ class Silhouette:
         A narrow bay that is much deeper than `deepest_bay` is a tear, and is closed too.
         """
         cover, corner, step = _reduced(mask)
+        cover = _unfrayed(cover)
         solid = cover >= cover.max() / 2
         pixel = pixel / np.sqrt(filled(solid).sum() * pixel.prod() / np.pi)
+        # Crumbs go first, or closing the cracks would tie a near one to the specimen.
+        gaps = ndimage.distance_transform_edt(~solid, sampling=pixel)
+        solid &= without_specks(gaps <= _HAIRLINE / 2, CRUMB)
         closed = without_specks(solid | (_depth(solid, pixel, _CRACK) > pixel.max()), CRUMB)
         depth = _depth(closed, pixel, _TEAR) * ~closed
         tears = ndimage.binary_propagation(depth > deepest_bay + _DEEPER, mask=depth > pixel.max())
@@ -95,6 +101,15 @@ def _depth(solid: BoolArray, pixel: FloatArray, width: float) -> FloatArray:
     """How far each pixel lies beyond the reach of a disc this wide, rolled around `solid`."""
     near = ndimage.distance_transform_edt(~solid, sampling=pixel) <= width / 2
     return np.asarray(ndimage.distance_transform_edt(near, sampling=pixel) - width / 2)
+
+
+def _unfrayed(cover: FloatArray) -> FloatArray:
+    """`cover`, with a noisy edge replaced by its mean course."""
+    solid = filled(cover >= 0.5)
+    smooth = ndimage.gaussian_filter(solid.astype(float), _FRAY_PX)
+    if rim(solid).sum() <= _FRAYED * rim(smooth >= 0.5).sum():
+        return cover
+    return np.asarray(np.clip(0.5 + 2.5 * _FRAY_PX * (smooth - 0.5), 0, 1))
 
 
 def _reduced(mask: BoolArray) -> tuple[FloatArray, FloatArray, int]:

@@ -51,7 +51,7 @@ class Warp:
         return cls(prior, turn, mirrored, np.zeros(count), np.eye(count))
 
     def __call__(self, points: ComplexArray) -> ComplexArray:
-        return self._turned(points) + self.prior.modes(points) @ self.weights
+        return self.turned(points) + self.prior.modes(points) @ self.weights
 
     def variance(self, points: ComplexArray) -> FloatArray:
         """The mean squared distance between where each point lands and where it belongs."""
@@ -69,14 +69,14 @@ class Warp:
     ) -> "Warp":
         """This warp after further rounds of pairing and fitting, with its noise in that range."""
         landed, own = self(pairing.points), prior.modes(pairing.points)
-        modes, count = np.hstack([own, self._turned(pairing.ripples)]), own.shape[1]
+        modes, count = np.hstack([own, self.turned(pairing.ripples)]), own.shape[1]
         # 0 for the affine modes, 1 for the bends and 2 for the ripples.
         kinds = np.searchsorted([AFFINE_MODES, count], np.arange(modes.shape[1]), side="right")
         least, most = max(noise[0], _QUANTISED * pairing.pixel), noise[1]
         warp = replace(self, prior=prior)
         for _ in range(rounds):
             # The turn takes up all rotation, so that the prior holds none of it back.
-            rest = warp._turned(pairing.points)
+            rest = warp.turned(pairing.points)
             twist = np.exp(1j * np.angle(np.vdot(rest - rest.mean(), landed)))
             rest *= twist
             warp = replace(warp, turn=warp.turn * twist, noise=max(min(warp.noise, most), least))
@@ -86,8 +86,11 @@ class Warp:
             warp, weights=warp.weights[:count], covariance=warp.covariance[:count, :count]
         )
 
-    def _turned(self, points: ComplexArray) -> ComplexArray:
+    def turned(self, points: ComplexArray) -> ComplexArray:
         return self.turn * (-points.conj() if self.mirrored else points)
+
+    def unturned(self, points: ComplexArray) -> ComplexArray:
+        return -(points / self.turn).conj() if self.mirrored else points / self.turn
 
     def _solved(
         self,
