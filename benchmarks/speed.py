@@ -187,7 +187,8 @@ def command_seconds(command, cold):
 def timed(feature, cold):
     files = files_of(feature.source)
     others = {"bytes": lambda: [file.read_bytes() for file in files]}
-    best = best_seconds(others | ({"peer": feature.peer} if feature.peer else {}), repeats=1)
+    with np.errstate(invalid="ignore"):  # a peer divides by dead pixels
+        best = best_seconds(others | ({"peer": feature.peer} if feature.peer else {}), repeats=1)
     first, warm = python_seconds(feature.python, cold)
     command = command_seconds(feature.command, cold) if feature.command else (None, None)
     seconds = (best["bytes"] if files else None, first, warm, *command, best.get("peer"))
