@@ -34,6 +34,7 @@ class Evaluation(Shown):
     models : each model's predictions and scores, by name
     controls : guesses that know nothing of tissue, by name
     record : the seed, settings, library versions and input checksums
+    model_files : the saved models that were scored
     """
 
     study: Study
@@ -42,6 +43,7 @@ class Evaluation(Shown):
     models: Mapping[str, Outcome]
     controls: Mapping[str, Control]
     record: Mapping[str, Any]
+    model_files: tuple[Path, ...] = ()
 
     @property
     def cases(self) -> tuple[Case, ...]:

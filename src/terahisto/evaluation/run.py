@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -125,7 +125,8 @@ def _evaluate_trained(study: Study, choices: Sequence[ModelChoice], seed: int) -
     fitted = {name: [predict_rows(model, study, cache)] for name, model in models.items()}
     checksums = input_checksums(study) | {name: checksum(file) for name, file in files.items()}
     plan = plan_separate_study(cases, {name: model.classes for name, model in models.items()})
-    return _assemble(study, cases, plan, fitted, {}, _record(seed, {}, checksums))
+    found = _assemble(study, cases, plan, fitted, {}, _record(seed, {}, checksums))
+    return replace(found, model_files=tuple(file.absolute() for file in files.values()))
 
 
 def _check_scorable(study: Study, tested: Sequence[Case]) -> None:

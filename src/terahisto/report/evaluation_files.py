@@ -15,7 +15,8 @@ from .figure_folder import FigureFolder
 def write_evaluation(folder: str | os.PathLike[str], evaluation: Evaluation) -> Path:
     """Write all files or none, and return the path of report.html."""
     metrics = json.dumps(evaluation.to_dict(), indent=1, allow_nan=False)
-    with atomic_folder(folder, evaluation.study.input_files) as scratch:
+    inputs = [*evaluation.study.input_files, *evaluation.model_files]
+    with atomic_folder(folder, inputs) as scratch:
         report = EvaluationReport(evaluation, FigureFolder(scratch / "figures"))
         report.page.write(scratch / "report.html")
         write_table(scratch / "predictions.csv", prediction_tables(evaluation))
