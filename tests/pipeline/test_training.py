@@ -128,6 +128,8 @@ def test_thickness_is_used_where_it_is_known_and_done_without_where_not(tmp_path
     assert [model.predict(m).labels[0] for m in new] == names
     without = [model.predict(replace(m, thickness_mm=None)).status[0] for m in new]
     assert without.count("uncertain") > 25
+    in_micrometres = [replace(m, thickness_mm=1000 * m.thickness_mm) for m in new]
+    assert "ok" not in [model.predict(m).status[0] for m in in_micrometres]
 
 
 def test_each_patient_gives_about_as_many_pixels(tmp_path):
@@ -148,3 +150,7 @@ def test_any_model_can_be_refined(tmp_path):
     plain, refined = (th.train(study, "amplitude-knn-euclidean", refine=r) for r in (None, True))
     assert plain.predict(scan).labels[16, 16] == "cancer"
     assert refined.predict(scan).labels[16, 16] == "fat"
+
+
+def test_a_model_that_learned_without_references_ignores_one(tmp_path):
+    assert labels_of(th.train(slab_study(tmp_path, reference=False))) == RIGHT

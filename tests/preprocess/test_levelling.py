@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from plain_pulses import disc_scan
 
+from terahisto import simulate
 from terahisto.preprocess import Cohort, levelling, profile, survey
 from terahisto.preprocess.bands import Bands
 from terahisto.preprocess.standard import Standard
@@ -41,3 +42,18 @@ def test_a_frame_full_of_tissue_has_no_window_but_loses_its_tilt():
     ratio, found_window = levelled(scan)
     assert not found_window
     assert ratio[mask == 1].std(axis=0).max() < 0.02
+
+
+def test_the_window_is_found_inside_a_padded_frame():
+    scan, _ = disc_scan(np.random.default_rng(4))
+    scan.pulses[:2], scan.pulses[-1], scan.pulses[:, 0], scan.pulses[:, -2:] = 0, 0, np.nan, np.nan
+    assert levelled(scan)[1]
+
+
+def test_an_outer_echo_and_its_ringing_leave_the_ratio_alone():
+    plain, echoing = (
+        simulate.make_scan(size=40, instrument=simulate.Instrument(first_echo=echo))
+        for echo in (False, True)
+    )
+    difference = levelled(echoing.measurement)[0] - levelled(plain.measurement)[0]
+    assert np.abs(difference[plain.labels == "cancer"].mean(axis=0)).max() < 0.04

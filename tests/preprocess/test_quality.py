@@ -44,3 +44,11 @@ def test_what_only_some_files_hold_is_gated_out():
     measurements = [th.Measurement(pulse(t) + pulse(t, at=40) / 3, t) for t in (TIME_PS, long)]
     cohort = Cohort(tuple(profile(m, survey(m)) for m in measurements))
     np.testing.assert_allclose(*cohort.examples(cohort.window()), atol=1e-5)
+
+
+def test_a_lone_glitch_is_flagged_and_a_bright_object_is_not():
+    pulses = np.tile(pulse(), (30, 30, 1))
+    pulses[3, 4, 300], pulses[0, 0, 9] = 50, 1e30
+    pulses[20:22, 20:22] *= 6
+    flags = survey(th.Measurement(pulses, TIME_PS)).flags
+    assert (flags[3, 4], flags[0, 0], np.count_nonzero(flags)) == (Flag.GLITCH, Flag.MISSING, 2)

@@ -59,6 +59,11 @@ class Samples:
         classes = tuple(self.classes[code] for code in present)
         return Samples(self.rows[chosen], codes, self.patients[chosen], classes)
 
+    def thinned(self, most: int) -> "Samples":
+        """About `most` rows at most, evenly spread, with every class among them."""
+        every = np.arange(0, len(self.codes), len(self.codes) // most + 1)
+        return self.subset(np.union1d(every, np.unique(self.codes, return_index=True)[1]))
+
     def inner_folds(self, most: int, seed: int) -> list[tuple[IntArray, IntArray]]:
         """Patient-grouped splits to tune or calibrate on; none if the patients are too few.
 

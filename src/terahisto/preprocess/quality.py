@@ -5,7 +5,6 @@ from enum import IntFlag
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import ndimage
 
 from ..core import Measurement
 from ..core.arrays import BoolArray, FloatArray, IntArray
@@ -13,7 +12,6 @@ from ..core.arrays import BoolArray, FloatArray, IntArray
 _ARRIVAL_REACH_PS = 1.5
 _LEAST_PIXELS = 25
 _GLITCH = 4.0  # times as high as its neighbours, and as nearly all other pixels
-_CROSS = ndimage.generate_binary_structure(2, 1)
 _OVERLOAD = 1e17  # instruments write such numbers for a missing value
 _PLATEAU = 3  # equal samples at the peak that mean clipping,
 _QUANTA = 8  # unless the pulse comes down from them in fewer steps of the digitiser than this
@@ -56,11 +54,7 @@ def survey(measurement: Measurement) -> Survey:
         for name in ("flags", "peak", "arrival_ps")
     )
     if measurement.is_scan and np.count_nonzero(flags == 0) >= _LEAST_PIXELS:
-        usual = np.quantile(np.abs(peak[flags == 0]), 0.99, method="lower")
-        glitch = (flags == 0) & (np.abs(peak) > _GLITCH * usual)
-        # A small bright object spans several pixels; a glitch stands alone.
-        glitch &= ndimage.median_filter(np.abs(peak), footprint=_CROSS) < np.abs(peak) / _GLITCH
-        flags[glitch] = Flag.GLITCH
+        flags[_glitches(np.abs(peak), flags == 0)] = Flag.GLITCH
     return Survey(flags, peak, arrival_ps)
 
 
@@ -86,6 +80,16 @@ def survey_pulses(pulses: FloatArray, time_ps: FloatArray) -> Survey:
     measurable = (flags == 0) | (flags == Flag.CLIPPED)
     arrival_ps = time_ps[0] + step_ps * np.where(measurable, centre, samples / 2)
     return Survey(flags, np.where(measurable, peak, 0.0), arrival_ps)
+
+
+def _glitches(height: FloatArray, good: BoolArray) -> BoolArray:
+    """Pixels far higher than the rest. A bright object spans several; a glitch stands alone."""
+    glitch = good & (height > _GLITCH * np.quantile(height[good], 0.99, method="lower"))
+    around = np.pad(height, 1, mode="reflect")
+    sides = (around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:])
+    alike = np.sum([side[glitch] > height[glitch] / _GLITCH for side in sides], axis=0)
+    glitch[glitch] = alike < 2
+    return np.asarray(glitch)
 
 
 def _centre(

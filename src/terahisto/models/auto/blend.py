@@ -118,8 +118,7 @@ def _best_trials(
     """The best few of each kind of view; none if the patients are too few to tell."""
     if len(np.unique(samples.patients)) < _LEAST_PATIENTS:
         return []
-    every = np.arange(0, len(samples.codes), len(samples.codes) // _MOST_ROWS + 1)
-    some = samples.subset(np.union1d(every, np.unique(samples.codes, return_index=True)[1]))
+    some = samples.thinned(_MOST_ROWS)
     folds = some.inner_folds(_FOLDS, seed)
     best = []
     for _, alike in groupby(views, attrgetter("kind")):

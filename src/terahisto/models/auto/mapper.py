@@ -4,12 +4,11 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from ...core.arrays import ComplexArray, FloatArray, IntArray
-from ...core.empty_window import delayed, match
-from ...features.context import Context, ContextRows, to_complex, to_values
+from ...core.arrays import FloatArray, IntArray
+from ...features.context import Context, ContextRows
 from ..base import Samples, State
 from ..novelty import Novelty
-from .borders import border_pixels
+from .made_up import made_up_inputs
 from .network import Network
 
 _BORDER_PIXELS = (10_000, 30_000)
@@ -21,11 +20,7 @@ _HALF_TRUST = 2.5  # the strangeness of the surroundings at which the network is
 _LEAST_TRUST = 0.1
 _CLEANINGS = 2
 _ARTEFACT = 1.5  # times the median strangeness
-_UNLEVELLED_SHARE = 0.2
-_DELAY_PIXELS = 2000
-# What is left of drift in gain (a share) and in delay (ps), with and without an empty window.
-_LEVELLED_ERRORS = (0.005, 0.003)
-_UNLEVELLED_ERRORS = (0.03, 0.02)
+_MOSTLY_CLEAN = 0.95
 
 
 @dataclass(frozen=True)
@@ -46,7 +41,7 @@ class Mapper:
     @classmethod
     def of(cls, samples: Samples, source: ContextRows, seed: int) -> "Mapper":
         count = int(np.clip(len(samples.codes), *_BORDER_PIXELS))
-        made_up, made_up_codes = _made_up(samples, source, count, seed)
+        made_up, made_up_codes = made_up_inputs(samples, source, count, seed)
         inputs = np.concatenate([Context.inputs(samples.rows), made_up])
         some = inputs[:: len(inputs) // 20_000 + 1]
         variances, axes = np.linalg.eigh(np.cov(some.T))
@@ -80,16 +75,17 @@ class Mapper:
 
 def map_novelty(samples: Samples, source: ContextRows) -> Novelty:
     """Fitted to made-up pixels alone, mixed from pixels that are cleared of artefacts first."""
+    samples = samples.thinned(_NOVELTY_PIXELS)
     for _ in range(_CLEANINGS):
         strangeness = _novelty(samples, source).strangeness(samples.rows)
         limit = _ARTEFACT * np.median(strangeness)
-        cleaned = samples.subset(strangeness <= max(limit, np.quantile(strangeness, 0.95)))
+        cleaned = samples.subset(strangeness <= max(limit, np.quantile(strangeness, _MOSTLY_CLEAN)))
         samples = cleaned if cleaned.classes == samples.classes else samples
     return _novelty(samples, source)
 
 
 def _novelty(samples: Samples, source: ContextRows) -> Novelty:
-    inputs, codes = _made_up(samples, source, _NOVELTY_PIXELS, seed=0)
+    inputs, codes = made_up_inputs(samples, source, _NOVELTY_PIXELS, seed=0)
     own_and_nearest = inputs[:, : 1 + 4 * source.bands.count]
     return Novelty.of(own_and_nearest, _groups(inputs, codes))
 
@@ -97,35 +93,3 @@ def _novelty(samples: Samples, source: ContextRows) -> Novelty:
 def _groups(inputs: FloatArray, codes: IntArray) -> IntArray:
     """Each class has one Gaussian for levelled scans and one for others."""
     return np.asarray(2 * codes + inputs[:, 0].astype(int))
-
-
-def _made_up(
-    samples: Samples, source: ContextRows, count: int, seed: int
-) -> tuple[FloatArray, IntArray]:
-    """Inputs and classes of border pixels, with the errors that levelling leaves."""
-    rng, frequency_thz = np.random.default_rng(seed), source.bands.centres_thz
-    levelled = Context.of(samples.rows).levelled > 0
-    donors = samples.subset(levelled) if levelled.any() else samples
-    donors = donors if donors.classes == samples.classes else samples
-    spectra, codes = border_pixels(donors, frequency_thz, count, rng)
-    ratio = to_complex(spectra)
-    flags = levelled.any() & (rng.random(count) > _UNLEVELLED_SHARE)
-    errors = np.where(flags[:, None], _LEVELLED_ERRORS, _UNLEVELLED_ERRORS)
-    gain_error, delay_ps = rng.normal(0, errors).T
-    if levelled.any():
-        delay_ps -= ~flags * rng.choice(_own_delays(ratio[:_DELAY_PIXELS], source), count)
-    moved = delayed(ratio, frequency_thz, delay_ps[:, None]) * (1 + gain_error[:, None, None])
-    # Those without empty window are divided by a reference, which is one noisy pulse.
-    noise = to_complex(rng.permutation(spectra[:, 0] - spectra[:, 1]))
-    moved *= 1 + ~flags[:, None, None] * noise[:, None]
-    return np.column_stack([flags, to_values(moved).reshape(count, -1)]).astype(np.float32), codes
-
-
-def _own_delays(ratio: ComplexArray, source: ContextRows) -> FloatArray:
-    """The stronger tissues' delays, which go with the tilt if there is no empty window."""
-    frequency_thz = source.bands.centres_thz
-    pulse = np.abs(source.standard.spectrum) @ source.bands.weights
-    pulse = pulse / pulse.max() * np.sqrt(np.gradient(frequency_thz))
-    fit = match(ratio[:, 1] * pulse, pulse + 0j, frequency_thz, either_sign=True)
-    strength = np.abs(fit.gain)
-    return np.asarray(fit.delay_ps[strength >= 0.5 * np.quantile(strength, 0.9)])
