@@ -1,5 +1,7 @@
 """A scan that stays in its file gives the same result as one held in memory."""
 
+import gc
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -41,3 +43,19 @@ def test_tiles_give_the_result_of_one_piece(study, name, tmp_path, monkeypatch):
     np.testing.assert_allclose(tiled.probabilities, whole.probabilities, atol=1e-3)
     assert np.count_nonzero((tiled.labels != whole.labels) | (tiled.status != whole.status)) <= 1
     np.testing.assert_allclose(th.features.band_power(stored), power, rtol=1e-4)
+
+
+def test_training_keeps_the_sampled_rows_and_no_scan(tmp_path):
+    instrument = Instrument(samples=2048, step_ps=0.015)
+    study = th.read_study(write_scans(tmp_path, patients=4, size=30, instrument=instrument))
+    th.pipeline.training_samples(study.subset(study.rows[:1]), th.models.family("auto"))  # imports
+    cache = th.pipeline.FeatureCache()
+    tracemalloc.start()
+    try:
+        _, samples = th.pipeline.training_samples(study, th.models.family("auto"), cache=cache)
+        gc.collect()
+        kept_bytes, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    scan_bytes = study.rows[0].file.stat().st_size
+    assert samples.rows.nbytes < kept_bytes < 2 * samples.rows.nbytes + scan_bytes
