@@ -7,7 +7,8 @@ import typer
 
 from .console import showing_progress
 
-_SCAN_PATIENTS = 6
+_SCAN_PATIENTS = 7
+_TRAINING_PATIENTS = 4
 _SCAN_SIZE = 64
 _PAPER_MODEL = "eser-subspace-knn"
 
@@ -36,10 +37,10 @@ def demo(
         blocks_report = on_blocks.save(out / "blocks-evaluation")
         typer.echo(on_blocks)
 
-        typer.echo("3/4 Training on four patients' scans, and scoring on two others.")
-        model = train(scans.subset(scans.rows[:-2]))
+        typer.echo("3/4 Training on four patients' scans, and scoring on three others.")
+        model = train(scans.subset(scans.rows[:_TRAINING_PATIENTS]))
         model.save(out / "scans.model")
-        on_scans = evaluate(scans.subset(scans.rows[-2:]), [model], jobs=1)
+        on_scans = evaluate(scans.subset(scans.rows[_TRAINING_PATIENTS:]), [model], jobs=1)
         scans_report = on_scans.save(out / "scans-evaluation")
         typer.echo(on_scans)
 
