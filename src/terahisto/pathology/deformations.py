@@ -11,8 +11,8 @@ from ..core.arrays import ComplexArray, FloatArray
 _DEGREE = 9
 _POWERS = np.array([(k, n - k) for n in range(_DEGREE + 1) for k in range(n + 1)])
 # Lengths are shares of the specimen's radius.
-_FREE_LENGTHS = (2.0, 1.3, 0.9, 0.6)
-_FLOW_LENGTHS = (1.5, 1.0, 0.7, 0.5)
+_FREE_LENGTHS = (2.0, 1.3, 1.0, 0.75)
+_FLOW_LENGTHS = (1.5, 1.1, 0.8)
 _SWELLING, _SHEARING = 0.25, 1.4  # a flow moves tissue about, and hardly changes its area
 #: Bends of the whole section: the size of the terms of each degree, from the second.
 _BENDS = ((0.5, 0.05, 0.01), (0.5, 0.3, 0.04, 0.015))
