@@ -1,7 +1,12 @@
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
+from filelock import FileLock
 
+from terahisto import InputError
 from terahisto.viewer.edits import Edits
 
 
@@ -32,6 +37,35 @@ def test_two_tabs_keep_what_the_other_saved(tmp_path):
     second.undo()
     second.save()
     assert edits_of(path).items == [2, 3]
+
+
+def test_viewers_that_save_at_once_lose_nothing(tmp_path):
+    def write_slowly(path, items):
+        time.sleep(0.05)
+        path.write_bytes(json.dumps(items).encode())
+
+    path = tmp_path / "regions" / "items"
+    viewers = [Edits(path, lambda p: json.loads(p.read_bytes()), write_slowly) for _ in range(4)]
+    for item, edits in enumerate(viewers):
+        edits.change(add=[item])
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(Edits.save, viewers))
+    assert sorted(edits_of(path).items) == [0, 1, 2, 3]
+
+
+def test_a_save_that_cannot_lock_says_why_and_keeps_the_drawing(tmp_path, monkeypatch):
+    monkeypatch.setattr("terahisto.viewer.edits._PATIENCE_S", 0.01)
+    edits = edits_of(tmp_path / "regions" / "items")
+    edits.change(add=[1])
+    (tmp_path / "regions").touch()
+    with pytest.raises(InputError, match="Could not write"):
+        edits.save()
+    (tmp_path / "regions").unlink()
+    other = FileLock(edits.path.with_name(".terahisto.lock"))
+    with other, pytest.raises(InputError, match="Another viewer"):
+        edits.save()
+    edits.save()
+    assert edits_of(edits.path).items == [1]
 
 
 def test_any_mix_of_steps_matches_a_stack_of_sets(tmp_path):

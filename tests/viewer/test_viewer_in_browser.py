@@ -13,9 +13,10 @@ from viewer_driver import AREAS, MARKS, MEANS, OVER, OWN, UNDER, Driver, view_co
 
 import terahisto as th
 from terahisto.core import class_colours
+from terahisto.preprocess.quality import Flag
 from terahisto.simulate import Instrument, make_scan
 from terahisto.simulate.rectangles import sure_regions
-from terahisto.viewer import view
+from terahisto.viewer import pulse_card, view
 
 pytest_plugins = ["headless"]
 
@@ -287,6 +288,10 @@ def test_names_stay_text_and_a_narrow_page_does_not_scroll_sideways(tab, tmp_pat
         tab.page.wait_for_function("document.documentElement.scrollWidth <= innerWidth")
     study = th.read_study(tmp_path)
     assert set(study.labels(study.rows[0], scan.measurement).ravel()) == {"", *names}
+
+
+def test_every_fault_of_a_pulse_has_its_words():
+    assert set(pulse_card._FAULTS) == set(Flag)
 
 
 def test_a_bad_row_and_foreign_regions_are_explained_and_left_alone(tab, table):

@@ -102,8 +102,9 @@ def _plot(name: str, title: str, unit: str, padding: float = 0.06) -> Plot:
     plot = Plot(
         name=name,
         title=Title(text=title, text_font_size="11px", text_color=MUTED, standoff=2),
-        x_range=DataRange1d(range_padding=0),
-        y_range=DataRange1d(range_padding=padding),
+        # Or each new pulse would have every range reported back to the server.
+        x_range=DataRange1d(range_padding=0, syncable=False),
+        y_range=DataRange1d(range_padding=padding, syncable=False),
         tools=[PanTool(), zoom],
         toolbar_location=None,
         height=_HEIGHT,

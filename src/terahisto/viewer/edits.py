@@ -1,17 +1,24 @@
 """Changes to a file of regions or landmarks, which can be undone and which merge when saved."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from filelock import FileLock
+
+from ..core import InputError
+
 T = TypeVar("T")
+
+_PATIENCE_S = 5.0
 
 
 class Edits(Generic[T]):
     """What one tab has added to a file's items and erased from them.
 
-    Saving applies these changes to what the file holds then, so it keeps what another tab or
-    another viewer has saved since.
+    Saving applies these changes to what the file holds then, under a lock, so it keeps what
+    another tab or another viewer has saved.
     """
 
     def __init__(
@@ -54,8 +61,9 @@ class Edits(Generic[T]):
             self._apply(erased, added)
 
     def save(self) -> None:
-        self.reload()
-        self._write(self.path, self.items)
+        with _locked(self.path):
+            self.reload()
+            self._write(self.path, self.items)
         self._saved, self._added, self._erased = self.items, [], []
 
     def _apply(self, add: list[T], erase: list[T]) -> None:
@@ -68,3 +76,18 @@ class Edits(Generic[T]):
                     opposite.remove(item)
                 else:
                     done.append(item)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The system holds the lock, and so frees it if a viewer is killed."""
+    try:
+        with FileLock(path.with_name(".terahisto.lock"), timeout=_PATIENCE_S):
+            yield
+    except TimeoutError as error:
+        raise InputError(f"Another viewer is saving in {path.parent}. Save again.") from error
+    except OSError as error:
+        raise InputError(
+            f"Could not write to {path}: {error.strerror or error}. "
+            "Make its folder writable, and save again."
+        ) from error

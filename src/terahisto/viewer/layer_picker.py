@@ -32,9 +32,8 @@ class LayerPicker:
         self._layers = layers
         shown = next((name for name in (first, self._choice.value, *layers) if name in layers), "")
         unchanged = shown == self._choice.value
-        self._choice.update(
-            options=list(layers) or [("", "No map yet")], value=shown, disabled=not layers
-        )
+        options = [(name, name) for name in layers] or [("", "No map yet")]
+        self._choice.update(options=options, value=shown, disabled=not layers)
         if unchanged:
             self._show()
 

@@ -33,10 +33,8 @@ class Opened:
     """
 
     def __init__(self, study: Study, row: Row) -> None:
-        measurement = study.load(row)
-        if prod(measurement.pulses.shape) <= _HELD_VALUES:
-            measurement = replace(measurement, pulses=np.asarray(measurement.pulses))
-        self.measurement, self.survey = measurement, survey(measurement)
+        self.measurement = study.load(row)
+        self.survey = survey(self.measurement)
         self.no_constants = ""
         self._constants: OpticalConstants | None = None
         self._solving = Lock()
@@ -56,12 +54,19 @@ class Opened:
             if self._constants or self.no_constants:
                 return
             try:
+                self._hold()
                 name, count = self.measurement.name, self.survey.flags.size
                 fix = "Call physics.optical_constants with wanted= for the pixels that you need."
                 check_limit(name, "pulses", count, _MOST_SOLVED, fix)
                 self._constants = physics.optical_constants(self.measurement)
             except InputError as error:
                 self.no_constants = str(error)
+
+    def _hold(self) -> None:
+        """Take the pulses into memory, which the first picture should not wait for."""
+        pulses = self.measurement.pulses
+        if prod(pulses.shape) <= _HELD_VALUES:
+            self.measurement = replace(self.measurement, pulses=np.asarray(pulses))
 
     def pulses(self, wanted: BoolArray) -> "Pulses":
         """These pulses, with their constants if those have been found."""

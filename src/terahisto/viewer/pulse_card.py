@@ -22,7 +22,12 @@ if TYPE_CHECKING:
     from ..features.portraits import Portrait, Pulses
 
 _MOST_LISTED = 2000
-_FAULTS = {Flag.MISSING: "has missing values", Flag.DEAD: "is flat", Flag.CLIPPED: "is clipped"}
+_FAULTS = {
+    Flag.MISSING: "has missing values",
+    Flag.DEAD: "is flat",
+    Flag.CLIPPED: "is clipped",
+    Flag.GLITCH: "is far higher than its neighbours",
+}
 
 
 class PulseCard:

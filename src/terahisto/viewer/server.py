@@ -126,7 +126,7 @@ def view(
     measurement, reference, thickness_mm, pixel_mm, time_axis, time_unit, step_ps :
         for a pulse file, as in `terahisto.read`
     """
-    require_extra("viewer", "The viewer", "bokeh")
+    require_extra("viewer", "The viewer", "bokeh", "filelock")
     workspace = Workspace(
         path,
         measurement=measurement,
