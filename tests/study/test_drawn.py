@@ -54,6 +54,16 @@ def test_a_cell_wins_and_erased_regions_give_the_label_back(folder):
     assert (training_labels(th.read_study(table)) == "cancer").all()
 
 
+def test_only_regions_that_displace_labels_unseen_are_warned_of(folder, caplog):
+    for name in ("a", "b"):
+        write_regions(folder / "regions" / f"{name}.npz.json", [FAT], SHAPE)
+    th.read_study(write_csv(folder, "file,patient,label\na.npz,1,cancer\nb.npz,2,\n"))
+    (warning,) = caplog.messages
+    assert "in place of the mask, slide or label of 1 row (a.npz)" in warning
+    th.read_study(write_csv(folder, "file,patient,label,regions\na.npz,1,fat,regions/a.npz.json\n"))
+    assert caplog.messages == [warning]
+
+
 def test_landmarks_are_found(folder):
     write_landmarks(folder / "landmarks" / "a.npz.json", [[1, 2, 3, 4]])
     study = th.read_study(write_csv(folder, "file,patient\na.npz,1\nb.npz,2\n"), labelled=False)

@@ -1,19 +1,22 @@
 """Regions and landmarks that were drawn in the viewer, found without a cell that names them."""
 
+import logging
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from ..core import InputError
+from ..core.wording import counted
 from .row import Row
 
 _COLUMNS = ("regions", "landmarks")
 _UNSAFE = re.compile(r"[^\w.-]+")
 _LONGEST_NAME = 60
+_MOST_NAMED = 5
 
 
 def drawn_path(folder: Path, row: Row, column: str) -> Path:
@@ -30,16 +33,36 @@ def drawn_path(folder: Path, row: Row, column: str) -> Path:
     return folder / column / f"{name}.json"
 
 
-def with_drawn(folder: Path, rows: Iterable[Row]) -> Iterator[Row]:
-    """The rows, with what is now drawn for them wherever their own cells name nothing else."""
+def with_drawn(folder: Path, rows: Iterable[Row]) -> list[Row]:
+    """The rows, with what is now drawn for them wherever their own cells name nothing else.
+
+    It warns of newly found regions that displace other labels, since the table does not show that.
+    """
     columns = [column for column in _COLUMNS if (folder / column).is_dir()]
+    updated, displaced = [], []
     for row in rows:
         found: dict[str, Any] = {}
         for column in columns:
             path = drawn_path(folder, row, column)
             if getattr(row, column) in (None, path):
                 found[column] = path if path.exists() and not _is_empty(path, column) else None
-        yield replace(row, **found) if found else row
+        if found.get("regions") and row.labelled and not row.regions:
+            displaced.append(row)
+        updated.append(replace(row, **found) if found else row)
+    if displaced:
+        _warn_of_displaced_labels(folder, displaced)
+    return updated
+
+
+def _warn_of_displaced_labels(folder: Path, rows: Sequence[Row]) -> None:
+    logging.getLogger("terahisto").warning(
+        "Training uses the regions saved in %s in place of the mask, slide or label of %s (%s%s). "
+        "To go back, erase the regions in the viewer or move their files away.",
+        folder / "regions",
+        counted(len(rows), "row"),
+        ", ".join(row.file.name for row in rows[:_MOST_NAMED]),
+        ", ..." if len(rows) > _MOST_NAMED else "",
+    )
 
 
 def _is_empty(path: Path, column: str) -> bool:

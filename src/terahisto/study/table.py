@@ -74,7 +74,7 @@ def parse_study(path: Path, labelled: bool) -> tuple[Study, list[str]]:
         raise InputError(f"{path} has no rows below its header. Add one for each measurement.")
     find = Finder(path.parent).find
     parsed = {number: _row(number, record, sheet.titles, find) for number, record in sheet.records}
-    rows = list(with_drawn(path.parent, (row for row, _ in parsed.values() if row)))
+    rows = with_drawn(path.parent, (row for row, _ in parsed.values() if row))
     if labelled and not _TRUTHS & set(sheet.titles) and not any(row.labelled for row in rows):
         raise InputError(f"{path} has no column 'label' or 'mask'. {_ADD_TRUTH}")
     legend_path = next(filter(None, map(find, _LEGENDS)), None)
