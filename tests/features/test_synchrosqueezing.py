@@ -69,8 +69,11 @@ def test_agrees_with_the_definition(samples, step_ps, band, bins):
         assert difference(found, plain_wsst(signal, step_ps, band, bins)) < 2e-4
 
 
-def test_wavelets_outside_the_band_add_next_to_nothing():
-    assert difference(wsst(pulse()), plain_wsst(pulse(), STEP_PS, all_scales=True)) < 1e-3
+@pytest.mark.parametrize("samples", [1024, 777])
+def test_wavelets_outside_the_band_add_next_to_nothing(samples):
+    noise = np.random.default_rng(0).normal(size=samples)
+    for signal, most in ((pulse(TIME_PS[:samples]), 1e-3), (noise, 1e-2)):
+        assert difference(wsst(signal), plain_wsst(signal, STEP_PS, all_scales=True)) < most
 
 
 def test_a_tone_has_the_ridge_and_height_of_its_closed_form():

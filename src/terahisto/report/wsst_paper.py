@@ -25,7 +25,7 @@ _METRICS = {"precision": "Precision", "recall": "Recall", "dice": "Dice", "auc":
 _MOST_MAPS = 12  # for each model
 _MOST_EMBEDDINGS = 4
 _DISTANCE = "Distance to class centre"
-_BUBBLES = "Pixels that lie far from the centre of their class may be bubbles or other artefacts."
+_DISTANCES = "The paper reads pixels far from their class's centre as bubbles; this is untested."
 
 
 def evaluation_section(evaluation: "Evaluation") -> Section | None:
@@ -56,7 +56,7 @@ def embedding_blocks(prediction: Prediction) -> list[Block]:
     ]
     if prediction.is_scan:
         layers = [_distance_layer(prediction)]
-        blocks.append(Map(prediction.name, layers, prediction.pixel_mm, caption=_BUBBLES))
+        blocks.append(Map(prediction.name, layers, prediction.pixel_mm, caption=_DISTANCES))
     return [Section("Siamese embedding", [Columns(blocks)])]
 
 
@@ -201,7 +201,7 @@ def _maps(evaluation: "Evaluation", outcome: "Outcome") -> list[Block]:
         if embedded := _has_embedding(prediction):
             layers.append(_distance_layer(prediction))
         panels = [layer.name for layer in layers]
-        caption = _BUBBLES if embedded else ""
+        caption = _DISTANCES if embedded else ""
         maps.append(Map(case.name, layers, case.pixel_mm, panels=panels, caption=caption))
     if not maps:
         return []
