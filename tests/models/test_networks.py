@@ -63,7 +63,9 @@ def test_a_pulse_gets_the_same_answer_whatever_its_neighbours(resnet):
     np.testing.assert_allclose(holed.probabilities[kept], whole.probabilities[kept], atol=1e-4)
 
 
-def test_folds_share_one_graph_and_encode_each_pulse_about_once(resnet, small_scans, monkeypatch):
+def test_folds_share_one_graph_and_one_notice_and_encode_each_pulse_about_once(
+    resnet, small_scans, monkeypatch, caplog
+):
     from terahisto.models.deep import export
 
     encoded, encode = [], Encoder.encode
@@ -71,7 +73,9 @@ def test_folds_share_one_graph_and_encode_each_pulse_about_once(resnet, small_sc
     monkeypatch.setattr(Encoder, "seconds_per_pulse", lambda _: 0.01)
     monkeypatch.setattr(Encoder, "encode", lambda s, p: encoded.append(len(p)) or encode(s, p))
     models = ["resnet50", "siamese"]
-    evaluation = th.evaluate(small_scans, models, leave_out="patient", steps=60, **FROZEN)
+    with caplog.at_level(logging.INFO, "terahisto"):
+        evaluation = th.evaluate(small_scans, models, leave_out="patient", steps=60, **FROZEN)
+    assert [caplog.text.count(f"{name}: frozen schedule") for name in models] == [1, 1]
     assert all(outcome.accuracy > 0.8 for outcome in evaluation.models.values())
     assert sum(encoded) <= 3 * (14 * 14 + 100) + 20
 
@@ -100,7 +104,9 @@ def test_without_a_gpu_the_run_says_frozen_and_how_long(small_scans, monkeypatch
 def test_siamese_gives_its_embedding_and_distances(small_scans, head, tmp_path):
     scan = unseen_scan()
     model = th.train(small_scans, "siamese", head=head, steps=150, **FROZEN)
-    prediction = reloaded(model, tmp_path).predict(scan.measurement)
+    loaded = reloaded(model, tmp_path)
+    assert any("training pulses" in note for note in loaded.notes) == (head == "svm")
+    prediction = loaded.predict(scan.measurement)
     assert tissue_accuracy(prediction, scan) > 0.85
     points = np.stack([prediction.layers["embedding_x"], prediction.layers["embedding_y"]], -1)
     centres = model.scorer.classifier.head.centres
@@ -167,7 +173,7 @@ def test_int8_is_kept_only_at_99_percent_and_calibrated_on_training_pulses(
 
 def test_without_the_extra_training_names_the_line_that_installs_it(small_scans, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda name: None)
-    with pytest.raises(th.InputError, match=r'pip install "\.\[deep\]"'):
+    with pytest.raises(th.InputError, match=r'pip install "terahisto\[deep\]"'):
         th.train(small_scans, "resnet50")
 
 

@@ -136,7 +136,6 @@ class Family(ABC, Generic[F, C]):
         """Whether `fit` may be repeated on inner folds, to calibrate."""
         return True
 
-    @property
-    def stores_training_rows(self) -> bool:
+    def stores_training_rows(self, classifier: C) -> bool:
         """Whether the model file holds features of training pulses."""
         return False

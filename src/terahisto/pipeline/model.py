@@ -71,7 +71,7 @@ class Model:
                 "Its probabilities are weighted toward cancer as far as it took to find "
                 f"{100 * self.decision.sensitivity:g}% of the cancer in held-out patients."
             )
-        if self.scorer.family.stores_training_rows:
+        if self.scorer.family.stores_training_rows(self.scorer.classifier):
             notes.append("Its file holds features of training pulses, without names or paths.")
         return tuple(notes)
 

@@ -116,8 +116,7 @@ class _PaperFamily(Family[R, Recipe]):
     def pixels_per_patient(self) -> int:
         return 300  # the cost of neighbours and support vectors grows with the square of the rows
 
-    @property
-    def stores_training_rows(self) -> bool:
+    def stores_training_rows(self, classifier: Recipe) -> bool:
         return paper_classifier(self.classifier_name).keeps_rows
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from ...core import InputError, check_count, check_option, check_positive, require_extra
 from ...core.arrays import FloatArray, IntArray
 from ...features.synchrosqueezing import BAND_THZ
-from ...preprocess import Cohort
+from ...preprocess import Cohort, Profile
 from ..base import Family, Samples, State
 from .architectures import ARCHITECTURES, Architecture
 from .encoder import Encoder, Imager
@@ -30,6 +31,7 @@ SCHEDULES = ("auto", "paper", "frozen")
 _LEAST_AGREEMENT = 0.99
 _LEAST_VALIDATION = 100  # fewer pulses cannot show 99%
 _MOST_SIZE = 1024
+_ANNOUNCED: WeakValueDictionary[tuple[str, int], Profile] = WeakValueDictionary()
 
 
 @dataclass
@@ -123,14 +125,17 @@ class DeepFamily(Family[Imager | Encoder, Network[H]]):
         frozen, weights = self._frozen, self._weights_file()
         size = int(self.size or self.architecture.size)
         imager = Imager.of(cohort, size, self.limit, bool(self.align))
+        announce = self._starts_a_run(cohort)
         if not frozen:
-            logger.info("%s: fine-tuning on the paper's schedule.", self.name)
+            if announce:
+                logger.info("%s: fine-tuning on the paper's schedule.", self.name)
             return imager
         from .export import frozen_graph
 
         graph = frozen_graph(self.architecture, weights, size, self.int8)
         encoder = Encoder(imager, graph, bool(self.int8))
-        self._announce_frozen(encoder, cohort)
+        if announce:
+            self._announce_frozen(encoder, cohort)
         return encoder
 
     def fit(self, featurizer: Imager | Encoder, samples: Samples, seed: int) -> Network[H]:
@@ -185,6 +190,13 @@ class DeepFamily(Family[Imager | Encoder, Network[H]]):
                 "Name a .safetensors or .pth file, or leave weights out to download them."
             )
         return path.resolve()
+
+    def _starts_a_run(self, cohort: Cohort) -> bool:
+        """False for later folds, which share their profiles with the folds before them."""
+        profiles = {(self.name, id(profile)): profile for profile in cohort.profiles}
+        new = not any(key in _ANNOUNCED for key in profiles)
+        _ANNOUNCED.update(profiles)
+        return new
 
     def _announce_frozen(self, encoder: Encoder, cohort: Cohort) -> None:
         seconds = encoder.seconds_per_pulse()

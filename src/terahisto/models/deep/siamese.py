@@ -43,9 +43,8 @@ class SiameseFamily(DeepFamily[Embedding]):
         if self.batch is not None:
             check_count("batch", self.batch)
 
-    @property
-    def stores_training_rows(self) -> bool:
-        return self.head == "svm"
+    def stores_training_rows(self, classifier: Network[Embedding]) -> bool:
+        return not isinstance(classifier.head.classifier, Dense)
 
     def lesson(self, codes: IntArray, seed: int, frozen: bool = False) -> Lesson:
         batches = pairs_of(codes, self.steps, self._pairs(frozen), seed)

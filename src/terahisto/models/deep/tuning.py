@@ -127,7 +127,8 @@ class _Run:
             {"params": [weight for weight in backbone.parameters() if weight.requires_grad]},
             {"params": self.top.parameters(), "lr": lesson.head_rate * lesson.learning_rate},
         ]
-        self.optimiser = torch.optim.Adam(groups, lr=lesson.learning_rate)
+        # Unfused, Adam takes nearly half of a small step on the CPU.
+        self.optimiser = torch.optim.Adam(groups, lr=lesson.learning_rate, fused=device != "mps")
         self.scaler = torch.amp.GradScaler(device, enabled=self.half == torch.float16)
         self.weights = torch.tensor(class_weights(lesson.codes), dtype=torch.float32, device=device)
         self.losses: list[float] = []
