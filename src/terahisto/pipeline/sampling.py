@@ -19,6 +19,8 @@ from .cache import FeatureCache
 
 logger = logging.getLogger("terahisto")
 
+_MOST_PULSES = 64_000
+_LEAST_EACH = 400
 _LEAST_SHARE = 0.1  # of a row's quota, for each class that has so many pulses
 _BACKGROUND_WEIGHT = 0.4  # empty window is easy, and often most of a scan
 
@@ -36,11 +38,14 @@ class Pick:
 def pick_pulses(
     study: Study, family: Family[Any, Any], seed: int, cache: FeatureCache
 ) -> list[Pick]:
-    """A pick from every row that has a valid, labelled pulse. It depends on that patient alone."""
+    """A pick from every row that has a valid, labelled pulse. No patient's data affects another's."""
     row_counts = Counter(row.patient for row in study.rows)
+    each = family.pixels_per_patient
+    while each * len(row_counts) > _MOST_PULSES and each > _LEAST_EACH:
+        each //= 2  # in halves, so that the folds of a study mostly agree and share their picks
     picks = []
     for row in track(study.rows, "Reading"):
-        quota = ceil(family.pixels_per_patient / row_counts[row.patient])
+        quota = ceil(each / row_counts[row.patient])
         settings = (row, quota, family.maps_whole_scans, seed)
         pick = cache.remember(("pick", *settings), partial(_pick, study, cache, *settings))
         if pick is not None:
