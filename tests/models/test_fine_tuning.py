@@ -26,10 +26,10 @@ def on_the_cpu(monkeypatch, tmp_path):
         yield
 
 
-def prepared(name, study, steps, weights=None):
+def prepared(name, study, steps, weights=None, **options):
     """A network, and what `fine_tune` needs to show it one batch again and again."""
     size = ARCHITECTURES[name].least_size
-    chosen = family(name, schedule="paper", size=size, pixels=12, batch=6)
+    chosen = family(name, schedule="paper", size=size, pixels=12, batch=6, **options)
     imager, samples = training_samples(study, chosen)
     lesson = chosen.lesson(samples.codes, seed=0)
     lesson = replace(lesson, batches=lesson.batches[:1] * steps)
@@ -38,9 +38,11 @@ def prepared(name, study, steps, weights=None):
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
-def test_the_loss_falls_and_only_a_frozen_stem_stays(name, small_scans, googlenet_file):
-    weights = googlenet_file if name == "googlenet" else None
-    backbone, task = prepared(name, small_scans, 5, weights)
+def test_the_loss_falls_and_only_a_frozen_stem_stays(name, small_scans, request):
+    weights = request.getfixturevalue("googlenet_file") if name == "googlenet" else None
+    # At the paper's rate, the loss of six pairs of tiny images jumps about.
+    options = {"learning_rate": 1e-6} if name == "siamese" else {}
+    backbone, task = prepared(name, small_scans, 5, weights, **options)
     before = copy.deepcopy(backbone.body.state_dict())
     losses = tuning.fine_tune(backbone, *task, None).losses
     assert losses[-1] < 0.8 * losses[0]

@@ -128,7 +128,8 @@ def test_googlenet_trains_from_a_local_file_that_the_model_forgets(
         assert trace.encode() not in contents
 
 
-def test_inception_resnet_trains_and_predicts(small_scans):
+def test_inception_resnet_trains_and_predicts(small_scans, monkeypatch):
+    monkeypatch.setattr("terahisto.models.deep.export.CALIBRATION_IMAGES", 6)
     model = th.train(small_scans, "inception-resnet-v2", size=75, pixels=40, schedule="frozen")
     scan = unseen_scan()
     assert tissue_accuracy(model.predict(scan.measurement), scan) > 0.8
