@@ -38,7 +38,7 @@ class Pick:
 def pick_pulses(
     study: Study, family: Family[Any, Any], seed: int, cache: FeatureCache
 ) -> list[Pick]:
-    """A pick from every row that has a valid, labelled pulse. No patient's data affects another's."""
+    """A pick from every row with a valid, labelled pulse. No patient's data affects another's."""
     row_counts = Counter(row.patient for row in study.rows)
     each = family.pixels_per_patient
     while each * len(row_counts) > _MOST_PULSES and each > _LEAST_EACH:

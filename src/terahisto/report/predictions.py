@@ -57,9 +57,9 @@ def write_predictions(
             raise InputError("\n".join(failures) or "There is nothing to predict. Give a file.")
         io.write_table(scratch / "predictions.csv", table.frames())
         io.write_table(scratch / "specimens.csv", specimen_frame([*findings.specimens.values()]))
-        if findings.margins:
-            margins = json.dumps([scan.to_dict() for scan in findings.margins], indent=1)
-            (scratch / "margins.json").write_text(margins, encoding="utf-8")
+        # Written even when empty, so that an earlier run's margins are not left standing.
+        margins = json.dumps([scan.to_dict() for scan in findings.margins], indent=1)
+        (scratch / "margins.json").write_text(margins, encoding="utf-8")
         prediction_page(model, findings, failures).write(scratch / "report.html")
     return Path(folder, "report.html")
 
