@@ -43,7 +43,7 @@ COLUMNS = ("Cohort", "`auto`", *PEERS, "Best of the papers' models", "Errors, `a
 
 def peer_labels(pulses, labels, test_pulses):
     return {
-        name: peer(random_state=0, n_jobs=-1).fit(pulses, labels).predict(test_pulses)
+        name: peer(random_state=0).fit(pulses, labels).predict(test_pulses)
         for name, peer in PEERS.items()
     }
 
