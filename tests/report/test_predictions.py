@@ -124,7 +124,7 @@ def test_points_are_pooled_by_specimen_and_doubts_are_no_verdicts(tmp_path):
         "0.7",
     ]
     assert {path.name for path in tmp_path.iterdir()} == {
-        *("report.html", "predictions.csv", "specimens.csv")
+        *("report.html", "predictions.csv", "specimens.csv", "margins.json")
     }
 
 
