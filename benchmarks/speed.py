@@ -149,7 +149,7 @@ def write_inputs(size):
     write_label_image(Path("slide.png"), slide.values, dict.fromkeys(range(1, 6), "#808080"))
 
     Path("texts").mkdir()
-    text = pulse_text(*next(iter(TEXTS.values())), np.random.default_rng(SEED))
+    text = pulse_text(*TEXTS["1,024 rows, 8 decimals, tabs"], np.random.default_rng(SEED))
     rows = ["file,patient,label"]
     for number in range(size.texts):
         Path(f"texts/p{number}.txt").write_text(f"{text}\n# {number}\n", encoding="ascii")
