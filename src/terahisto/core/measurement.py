@@ -130,6 +130,7 @@ class Measurement(Shown):
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
 
+    @np.errstate(invalid="ignore")
     def _checked_axis(self, axis: object, samples: int, owner: str) -> FloatArray:
         time_ps = np.asarray(axis, float)
         if time_ps.shape != (samples,):
@@ -142,9 +143,7 @@ class Measurement(Shown):
                 f"{self.name}: the {owner} have only {samples} samples. "
                 f"Give whole pulses of at least {MIN_SAMPLES}."
             )
-        with np.errstate(invalid="ignore"):
-            steps = time_ps[1:] - time_ps[:-1]
-        least, most = _extremes(steps)
+        least, most = _extremes(time_ps[1:] - time_ps[:-1])
         if not (least > 0 and most - least <= _EVENNESS * least):  # NaN fails too
             raise InputError(
                 f"{self.name}: the time axis of the {owner} is not rising and even. "
@@ -161,11 +160,11 @@ class Measurement(Shown):
             )
         axis = self.time_ps if self.reference_time_ps is None else self.reference_time_ps
         self._set("reference_time_ps", self._checked_axis(axis, reference.shape[-1], "references"))
-        extremes = map(_extremes, np.atleast_2d(reference))
-        if not all(-np.inf < low < high < np.inf for low, high in extremes):
-            raise InputError(
-                f"{self.name}: the reference is flat or has missing values. Name another one."
-            )
+        for low, high in map(_extremes, reference if one_each else [reference]):
+            if not -np.inf < low < high < np.inf:
+                raise InputError(
+                    f"{self.name}: the reference is flat or has missing values. Name another one."
+                )
         self._set("reference", reference)
 
     def _check_thickness(self, thickness: FloatArray) -> None:
@@ -187,7 +186,7 @@ class Measurement(Shown):
 
 def _extremes(values: FloatArray) -> tuple[float, float]:
     """NaN if any is. On short arrays this is far quicker than `min` and `max`."""
-    return float(values[values.argmin()]), float(values[values.argmax()])
+    return values.item(values.argmin()), values.item(values.argmax())
 
 
 def _positive(values: FloatArray) -> bool:

@@ -38,9 +38,10 @@ _READERS = {
 }
 
 
+@np.errstate(all="ignore")
 def read_traces(path: Path, layout: Layout) -> list[Trace]:
     """Everything in a file or folder that could be pulses."""
-    with reading(path), np.errstate(all="ignore"):
+    with reading(path):
         try:
             with FileIO(path) as file:
                 head, whole = file.read(_HEAD_BYTES), not file.read(1)

@@ -106,6 +106,7 @@ def _reference(path: Path, wanted: str | None, layout: Layout, cache: FileCache 
     return (cache.get(path, (wanted, layout), fresh) if cache else fresh())[""]
 
 
+@np.errstate(all="ignore")
 def _pulses(path: Path, wanted: str | None, layout: Layout, cache: FileCache | None) -> Trace:
     """The named measurement, or all of the file's pulses, on an even axis."""
     contents = file_contents(path, layout, cache)
@@ -116,7 +117,7 @@ def _pulses(path: Path, wanted: str | None, layout: Layout, cache: FileCache | N
             f"{path} does not say which of {listed(contents)} holds the pulses"
             f"{f', and has no {wanted!r}' if wanted else ''}. Name one with measurement."
         )
-    with reading(path), np.errstate(all="ignore"):
+    with reading(path):
         if wanted is not None and name is None:
             chosen = [_one_point(chosen, str(wanted), contents, path)]
         return joined([on_even_axis(trace, layout, str(path)) for trace in chosen], str(path))
