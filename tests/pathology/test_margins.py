@@ -132,6 +132,19 @@ def test_a_speck_in_the_window_is_not_the_specimen():
     assert found.stray_area == pytest.approx(0.04)
 
 
+@pytest.mark.parametrize("status", ["ok", "uncertain"])
+@pytest.mark.parametrize("outlined", [False, True])
+def test_no_edge_is_clear_beside_cancer_that_lies_outside_it(status, outlined):
+    codes = np.pad(np.full((50, 50), 2), 15)
+    outline = codes > 0 if outlined else None
+    codes[38:42, 66:70] = 1
+    scan = predicted(codes)
+    scan.status[codes == 1] = status
+    found = margins(scan, outline=outline)
+    assert sides(found, "not assessable") == ["right"]
+    assert found.stray_area == pytest.approx(0.64 * (status == "ok"))
+
+
 def test_without_a_background_class_the_outline_gives_the_edge():
     truth = discs((5, 0, 2))
     outline = truth.labels != "background"

@@ -46,6 +46,9 @@ def margins(
     labelled = np.isin(prediction.labels, names)
     sure = labelled & (prediction.status == "ok")
     tumour = sure & specimen
+    # Cancer beyond the edge may mean that the edge is wrong: fat can pass for empty window.
+    stray = labelled & ~specimen & (BACKGROUND in prediction.classes)
+    doubtful |= stray
     pixel = np.array(prediction.pixel_mm or (1.0, 1.0))
     curves = [curve[:-1] for curve in edges(specimen)]
     points = np.concatenate([np.empty((0, 2)), *curves])
@@ -75,7 +78,7 @@ def margins(
         specimen_area=float(specimen.sum() * pixel.prod()),
         area=float(tumour.sum() * pixel.prod()),
         doubtful_area=float((labelled & specimen & ~sure).sum() * pixel.prod()),
-        stray_area=float((sure & ~specimen).sum() * pixel.prod()) if outline is None else 0.0,
+        stray_area=float((sure & stray).sum() * pixel.prod()),
         foci=_foci(tumour, points[~cut], pixel),
         least_distance=_finite(to_edge),
         closest=closest,

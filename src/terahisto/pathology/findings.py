@@ -30,8 +30,8 @@ class Stretch:
 
     Attributes
     ----------
-    state : "involved" (cancer reaches it), "close", "not assessable" (doubtful pixels or the
-        frame lie within the margin distance) or "clear"
+    state : "involved" (cancer reaches it), "close", "not assessable" (doubtful pixels, stray
+        cancer or the frame lie within the margin distance) or "clear"
     side : where its middle lies, such as "upper left"
     points : its course, as (row, column)
     """

@@ -50,8 +50,8 @@ def margin_blocks(margins: "Margins") -> list[Block]:
             for s in stretches[:_LISTED]
         ],
         f"Close means cancer within {margins.distance_mm:g} mm. An edge is not assessable where "
-        "uncertain, unknown or invalid pixels, or the scan's frame, lie within that distance."
-        + _left_out(len(stretches), "stretches"),
+        "uncertain, unknown or invalid pixels, bubbles, stray specks of cancer or the scan's "
+        "frame lie within that distance." + _left_out(len(stretches), "stretches"),
     )
     foci = Table(
         ["Focus", "Row, column", f"Area ({margins.area_unit})", f"To the edge ({margins.unit})"],
