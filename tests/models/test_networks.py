@@ -53,6 +53,21 @@ def test_a_saved_network_predicts_the_same_without_torch(resnet, small_scans, tm
     np.testing.assert_allclose(np.load(tmp_path / "found.npy"), expected, atol=1e-5)
 
 
+def test_quantising_leaves_the_users_logging_alone(monkeypatch):
+    import torch
+
+    from terahisto.models.deep import export
+
+    class Tiny(torch.nn.Conv2d):
+        def forward(self, image):
+            return super().forward(image.float().permute(0, 3, 1, 2))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(logging.root, "handlers", [])
+        export.quantised(export.exported(Tiny(3, 2, 3), 8), np.ones((2, 8, 8, 3), np.uint8))
+        assert not logging.root.handlers
+
+
 def test_a_pulse_gets_the_same_answer_whatever_its_neighbours(resnet):
     measurement = unseen_scan().measurement
     pulses = np.array(measurement.pulses)

@@ -72,7 +72,7 @@ def quantised(graph: Graph, images: Images) -> Graph:
     model = onnx.load_model_from_string(graph.content)
     # The exporter has already folded the batch norms and inferred the shapes.
     quantization.quant_utils.add_pre_process_metadata(model)
-    with tempfile.TemporaryDirectory() as folder:
+    with _TURN, _quiet(), tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         onnx.save_model(model, source)
         quantization.quantize_static(
@@ -105,7 +105,10 @@ def _generic_images(size: int) -> Images:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Hide the exporter's remarks on its own internals."""
+    """Hide the exporter's and the quantiser's remarks on their own internals."""
+    # They log to the root, which then gains a handler for good, unless it has one.
+    root, sink = logging.getLogger(), logging.NullHandler()
+    root.addHandler(sink)
     logger = logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)
@@ -114,3 +117,4 @@ def _quiet() -> Iterator[None]:
             yield
     finally:
         logger.setLevel(level)
+        root.removeHandler(sink)
