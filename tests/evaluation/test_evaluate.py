@@ -96,6 +96,11 @@ def test_each_split_keeps_patients_apart(tmp_path, split, tested):
     assert found.best.accuracy > 0.9 and found.best.scores["pulses"].count == 12 * sum(tested)
 
 
+def test_the_methods_count_the_patients_that_were_really_held_out(tmp_path):
+    found = th.evaluate(write_tones(tmp_path, 6), QUICK, shuffled=False, holdout=0.01)
+    assert f"held out {len(found.truth.patients)} of the 6 patients" in found.methods
+
+
 def test_only_the_default_fold_count_adapts(tmp_path):
     table = write_tones(tmp_path, 2)
     assert len(th.evaluate(table, QUICK).plan.splits) == 2

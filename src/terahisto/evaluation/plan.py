@@ -63,12 +63,13 @@ class Design:
             raise InputError(f"{study.path}: {error}") from error
         return [(np.unique(index[train]), np.unique(index[test])) for train, test in splits]
 
-    def describe(self, folds: int) -> str:
+    def describe(self, study: Study, splits: Sequence[scoring.Split]) -> str:
         if self.leave_out is not None:
             return f"leave-one-{self.leave_out}-out cross-validation"
         if self.holdout is not None:
-            return f"a stratified split that held out about {self.holdout:.0%} of the patients"
-        return f"stratified {folds}-fold cross-validation by patient"
+            held = len({study.rows[row].patient for row in splits[0][1]})
+            return f"a stratified split that held out {held} of the {len(study.patients)} patients"
+        return f"stratified {len(splits)}-fold cross-validation by patient"
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +122,7 @@ def plan_folds(study: Study, cases: Sequence[Case], design: Design, seed: int) -
                 "as errors. More patients with that class would mend this."
             )
         splits.append((kept, test))
-    return Plan(design.describe(len(splits)), tuple(splits), True, copies, tuple(notes))
+    return Plan(design.describe(study, splits), tuple(splits), True, copies, tuple(notes))
 
 
 def plan_separate_study(cases: Sequence[Case], known: Mapping[str, Sequence[str]]) -> Plan:
