@@ -32,6 +32,7 @@ def test_a_name_stays_text_in_title_label_tick_and_legend(name, tmp_path):
     svg, pdf = save_figure(figure, tmp_path / "figure.1")
     assert (svg.name, pdf.name) == ("figure.1.svg", "figure.1.pdf")
     assert pdf.read_bytes().startswith(b"%PDF")
+    assert b"/Type3" not in pdf.read_bytes()
 
 
 def test_a_control_character_leaves_the_svg_well_formed():

@@ -36,6 +36,7 @@ _FURTHER_FONTS = (
 _STYLE: dict[str, Any] = {
     "text.parse_math": False,
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # TrueType; journals refuse the default, Type 3
     "svg.hashsalt": "terahisto",
     "font.size": 9,
     "text.color": INK,
