@@ -67,6 +67,7 @@ def test_the_report_answers_on_its_first_screen_and_maps_each_scan(result, tmp_p
     table = page.locator("table").first.bounding_box()
     assert page.get_by_text(result.conclusion).is_visible() and table["y"] < 700
     assert page.locator(".map").count() >= 3 and not tab.requests_outside(report.as_uri())
+    assert page.get_by_text("morphed onto").first.is_visible()
     assert json.loads((tmp_path / "metrics.json").read_bytes())["simulated"]
     for figure in (tmp_path / "figures").glob("*.svg"):
         assert b"Simulated" in figure.read_bytes()

@@ -8,6 +8,7 @@ from sklearn.metrics import f1_score, precision_score
 import terahisto as th
 from terahisto.core import Prediction
 from terahisto.report import Page, transform_figure, wsst_paper
+from terahisto.report.figure_folder import FigureFolder
 from terahisto.simulate import write_blocks, write_scans
 
 pytest_plugins = ["network_support"]
@@ -55,16 +56,25 @@ def test_the_saved_report_holds_the_papers_results(evaluation, tmp_path):
     text = evaluation.save(tmp_path).read_text(encoding="utf-8")
     for part in ("scans with 3 tissues", "their transforms", "called fat", "False cancer"):
         assert part in text
+    for stem in ("transforms", "scores-mixture-cancer"):
+        assert (tmp_path / "figures" / f"{stem}.pdf").exists()
+
+
+def test_a_saved_model_gets_the_papers_results_too(small_scans, tmp_path):
+    th.train(small_scans, "mixture", method="em").save(tmp_path / "lab.model")
+    evaluation = th.evaluate(small_scans, tmp_path / "lab.model")
+    section = wsst_paper.evaluation_section(evaluation, FigureFolder(tmp_path / "figures"))
+    assert section.blocks[-1].title == "Where lab.model errs"
 
 
 def test_embeddings_show_only_where_there_are_some(evaluation, tmp_path):
-    outcome = evaluation.best
+    outcome, folder = evaluation.best, FigureFolder(tmp_path / "figures")
     assert wsst_paper.embedding_blocks(outcome.predictions[0]) == []
-    assert wsst_paper.evaluation_section(replace(evaluation, models={})) is None
+    assert wsst_paper.evaluation_section(replace(evaluation, models={}), folder) is None
     siamese = replace(outcome, predictions=tuple(map(with_embedding, outcome.predictions)))
     for blocks in (
         wsst_paper.embedding_blocks(siamese.predictions[0]),
-        [wsst_paper.evaluation_section(replace(evaluation, models={"mixture": siamese}))],
+        [wsst_paper.evaluation_section(replace(evaluation, models={"mixture": siamese}), folder)],
     ):
         Page("Embedding", blocks, simulated=True).write(tmp_path / "page.html")
         text = (tmp_path / "page.html").read_text(encoding="utf-8")
@@ -77,7 +87,8 @@ def test_points_get_one_table_and_no_maps(tmp_path):
     evaluation = th.evaluate(study, "mixture", folds=2, method="em", shuffled=False)
     (table,) = wsst_paper.result_tables(evaluation)
     assert table.rows[0][1] == pytest.approx(evaluation.best.accuracy)
-    assert "False positives" not in repr(wsst_paper.evaluation_section(evaluation))
+    section = wsst_paper.evaluation_section(evaluation, FigureFolder(tmp_path / "figures"))
+    assert "False positives" not in repr(section)
 
 
 def test_the_transform_figure_shows_a_tone_at_its_frequency():

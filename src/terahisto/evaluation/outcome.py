@@ -73,7 +73,7 @@ class Outcome:
     Attributes
     ----------
     predictions : one for each of the evaluation's cases
-    fits : each fold's model in brief: description, calibrated, simulated and explanation
+    fits : each fold's model in brief: name, description, calibrated, simulated and explanation
     shuffled : the accuracy that a leaky split, which ignores patients, would have claimed
     permuted : the permutation test's accuracy with the true labels, then with each permutation
     """

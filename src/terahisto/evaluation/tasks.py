@@ -177,6 +177,7 @@ def predict_rows(model: Model, study: Study, cache: FeatureCache) -> State:
         },
         "notes": [list(each.notes) for each in predictions],
         "model": {
+            "name": model.name,
             "description": model.description,
             "calibrated": model.calibrated,
             "simulated": model.simulated,

@@ -1,5 +1,6 @@
 """The report of an evaluation. Its first screen says how good the models are on new patients."""
 
+from dataclasses import replace
 from math import isnan
 from typing import TYPE_CHECKING, Any
 
@@ -59,7 +60,7 @@ class EvaluationReport:
             self._doubt(),
             self._why(),
             self._slides(),
-            evaluation_section(evaluation),
+            evaluation_section(evaluation, folder),
             self._methods(),
         )
         study = evaluation.study
@@ -196,7 +197,8 @@ class EvaluationReport:
         for outcome in evaluation.ranked:
             if evaluation.beats_guessing(outcome) is not False and (curve := importance(outcome)):
                 figure = figures.importance_figure(evaluation, outcome.name, curve)
-                caption = "How much each frequency drove the decisions, as the mean over folds."
+                mean = ", as the mean over folds" * (len(outcome.fits) > 1)
+                caption = f"How much each frequency drove the decisions{mean}."
                 plots.append(self._plot(f"importance-{outcome.name}", figure, caption))
         return Section("Why", [Columns(plots)]) if plots else None
 
@@ -209,11 +211,12 @@ class EvaluationReport:
 
         morphed.sort(key=lambda each: not each[1].notes)  # those that need a check come first
         rest = morphed[_DRAWN_SLIDES:]
-        blocks: list[Block] = [slide_section(*each) for each in morphed[:_DRAWN_SLIDES]]
+        first, *more = (slide_section(*each) for each in morphed[:_DRAWN_SLIDES])
+        blocks: list[Block] = [first, *(replace(section, folded=True) for section in more)]
         if rest:
             text = f"Not drawn: {counted(len(rest), 'slide')}. terahisto morph draws any of them."
             blocks.append(Prose(text, [f"{n}: {note}" for n, s, _ in rest for note in s.notes]))
-        return Section("Pathology slides", blocks, folded=True)
+        return Section("Pathology slides", blocks)
 
     def _methods(self) -> Section:
         evaluation, record = self.evaluation, self.evaluation.record

@@ -32,7 +32,7 @@ def accuracy_figure(evaluation: Evaluation, size: tuple[float, float] | None = N
         places = np.arange(len(models))
         axes.hlines(places, [e.low for e in found], [e.high for e in found], color=SERIES[0])
         (honest,) = axes.plot([e.value for e in found], places, "o", color=SERIES[0], zorder=3)
-        key: dict[str, Line2D] = {"New patients": honest}
+        key: dict[str, Line2D] = {"New patients" if evaluation.plan.trains else "Model": honest}
         if any(outcome.shuffled is not None for outcome in models):
             leaky = np.array([outcome.shuffled for outcome in models], float)
             (key["Shuffled (leaky)"],) = axes.plot(leaky, places, "x", color=_LEAKY, zorder=4)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..evaluation import Evaluation
     from ..evaluation.outcome import Outcome
     from ..scoring import Scores
+    from .figure_folder import FigureFolder
 
 _PAPER_MODULES = ("deep", "mixture")
 _METRICS = {"precision": "Precision", "recall": "Recall", "dice": "Dice", "auc": "AUC"}
@@ -28,9 +29,9 @@ _DISTANCE = "Distance to class centre"
 _DISTANCES = "The paper reads pixels far from their class's centre as bubbles; this is untested."
 
 
-def evaluation_section(evaluation: "Evaluation") -> Section | None:
+def evaluation_section(evaluation: "Evaluation", folder: "FigureFolder") -> Section | None:
     """The paper's results for this evaluation, if it holds one of the paper's models."""
-    ours = [outcome for outcome in evaluation.models.values() if _is_of_paper(outcome.name)]
+    ours = [outcome for outcome in evaluation.models.values() if _is_of_paper(outcome)]
     if not ours:
         return None
     blocks: list[Block] = [
@@ -39,8 +40,8 @@ def evaluation_section(evaluation: "Evaluation") -> Section | None:
             f"study's data ({evaluation.plan.description}). They do not reproduce its scores."
         ),
         *result_tables(evaluation),
-        *_transforms(evaluation),
-        *(_model_section(evaluation, outcome) for outcome in ours),
+        _transforms(evaluation, folder),
+        *(_model_section(evaluation, outcome, folder) for outcome in ours),
     ]
     return Section("The WSST paper's analyses", blocks)
 
@@ -95,8 +96,8 @@ def false_positive_layers(
     ]
 
 
-def _is_of_paper(name: str) -> bool:
-    return name in MODELS and MODELS[name].module in _PAPER_MODULES
+def _is_of_paper(outcome: "Outcome") -> bool:
+    return MODELS[outcome.fits[0]["name"]].module in _PAPER_MODULES
 
 
 def _has_embedding(prediction: Prediction) -> bool:
@@ -124,7 +125,7 @@ def _mean(values: Sequence[float]) -> float | None:
     return float(np.mean(defined)) if defined else None
 
 
-def _transforms(evaluation: "Evaluation") -> list[Block]:
+def _transforms(evaluation: "Evaluation", folder: "FigureFolder") -> Block:
     """A pulse of median height from cancer, and one from fat or else another tissue."""
     from .wsst_paper_figures import transform_figure
 
@@ -144,15 +145,17 @@ def _transforms(evaluation: "Evaluation") -> list[Block]:
         pulses[tissue] = resample(pulse - pulse.mean(), own_ps, time_ps)
     assert time_ps is not None
     figure = transform_figure(pulses, time_ps, simulated=evaluation.simulated)
-    return [Plot(figure, "Typical pulses and their transforms, from the start of each recording.")]
+    caption = "Typical pulses and their transforms, from the start of each recording."
+    return folder.show("transforms", figure, caption)
 
 
-def _model_section(evaluation: "Evaluation", outcome: "Outcome") -> Section:
+def _model_section(evaluation: "Evaluation", outcome: "Outcome", folder: "FigureFolder") -> Section:
     from .wsst_paper_figures import score_figure
 
     called = np.array(outcome.truth.labels)[outcome.probabilities.argmax(axis=1)]
     histograms = [
-        Plot(
+        folder.show(
+            f"scores-{outcome.name}-{name}",
             score_figure(
                 name,
                 outcome.confidence[(called == name) & outcome.correct],
@@ -164,7 +167,8 @@ def _model_section(evaluation: "Evaluation", outcome: "Outcome") -> Section:
         )
         for name in evaluation.classes
     ]
-    blocks = [*_in_pairs(histograms), *_in_pairs(_embeddings(outcome)), *_maps(evaluation, outcome)]
+    planes = _embeddings(outcome, folder)
+    blocks = [*_in_pairs(histograms), *_in_pairs(planes), *_maps(evaluation, outcome)]
     return Section(f"Where {outcome.name} errs", blocks, folded=len(evaluation.models) > 1)
 
 
@@ -172,7 +176,7 @@ def _in_pairs(blocks: Sequence[Block]) -> list[Block]:
     return [Columns(blocks[start : start + 2]) for start in range(0, len(blocks), 2)]
 
 
-def _embeddings(outcome: "Outcome") -> list[Block]:
+def _embeddings(outcome: "Outcome", folder: "FigureFolder") -> list[Block]:
     """Each fold has a plane of its own."""
     from .wsst_paper_figures import embedding_figure
 
@@ -182,11 +186,12 @@ def _embeddings(outcome: "Outcome") -> list[Block]:
         if _has_embedding(prediction) and case.scored.any():
             folds[fold].append((prediction, np.where(case.scored, case.truth, "")))
     return [
-        Plot(
-            embedding_figure([p for p, _ in pairs], [names for _, names in pairs], f"Fold {place}"),
+        folder.show(
+            f"embedding-{outcome.name}-{fold}",
+            embedding_figure([p for p, _ in pairs], [names for _, names in pairs], f"Fold {fold}"),
             "The fold's test pulses in the Siamese plane, by true class.",
         )
-        for place, (_, pairs) in enumerate(sorted(folds.items())[:_MOST_EMBEDDINGS], 1)
+        for fold, pairs in sorted(folds.items())[:_MOST_EMBEDDINGS]
     ]
 
 
