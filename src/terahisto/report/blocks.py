@@ -7,8 +7,8 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
+
 
 UNDEFINED = "–"
 
@@ -88,11 +88,6 @@ class Table(Block):
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
     caption: str = ""
-
-    @classmethod
-    def from_frame(cls, frame: "pd.DataFrame", caption: str = "") -> "Table":
-        """The frame's columns, without its index."""
-        return cls(list(map(str, frame.columns)), list(frame.itertuples(index=False)), caption)
 
     @property
     def cells(self) -> list[list[Cell]]:

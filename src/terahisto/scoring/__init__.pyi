@@ -4,7 +4,6 @@ from .doubt import reliability as reliability
 from .intervals import Difference as Difference
 from .intervals import Estimate as Estimate
 from .intervals import paired_difference as paired_difference
-from .metrics import CLASS_METRICS as CLASS_METRICS
 from .metrics import accuracy as accuracy
 from .metrics import auc as auc
 from .metrics import balanced_accuracy as balanced_accuracy

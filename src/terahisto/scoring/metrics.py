@@ -7,8 +7,6 @@ from numpy.typing import NDArray
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 
-CLASS_METRICS = ("precision", "recall", "specificity", "dice", "jaccard", "size", "auc")
-
 
 def ratio(part: NDArray[Any], whole: NDArray[Any]) -> FloatArray:
     """`part / whole`, and NaN where `whole` is zero."""
