@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-
 UNDEFINED = "–"
 
 
