@@ -3,9 +3,12 @@
 import signal
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from command_line import contents, terahisto
+
+import terahisto as th
 
 # Past this size a write fails as on a full disk or, with the signal restored, kills the process.
 FULL = """
@@ -50,6 +53,34 @@ def test_a_kill_while_writing_leaves_the_earlier_output(lab, command):
     after = contents(lab / "earlier")
     assert {name: data for name, data in after.items() if not name.startswith(".")} == earlier
     assert len(after) > len(earlier), "the kill came before any writing"
+
+
+@posix
+def test_a_request_to_terminate_leaves_no_scratch_files(lab):
+    stop = """
+import os, signal, terahisto.io
+terahisto.io.write_table = lambda *_: os.kill(os.getpid(), signal.SIGTERM)
+"""
+    before = contents(lab)
+    done = terahisto("predict", "lab.model", "p0-0.npz", "--out", "out", before=stop, cwd=lab)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGTERM, "")
+    assert contents(lab) == before
+
+
+def test_the_figures_of_an_earlier_evaluation_go_with_its_report(lab):
+    for model in ("auto", "eser-knn-cosine"):
+        th.evaluate(lab, model, folds=2, shuffled=False, jobs=1).save(lab / "out")
+    assert [file.stem for file in lab.glob("out/figures/roc*.svg")] == ["roc-eser-knn-cosine"]
+
+
+def test_a_warning_in_the_report_is_also_printed(tmp_path):
+    study = th.read_study(th.simulate.write_blocks(tmp_path, patients=4))
+    th.train(study).save(tmp_path / "lab.model")
+    bare = study.load(study.rows[0])
+    np.savez(tmp_path / "bare.npz", pulses=bare.pulses, time_ps=bare.time_ps)
+    files = ("bare.npz", "bare.npz", "--thickness-mm", bare.thickness_mm)
+    done = terahisto("predict", "lab.model", *files, "--out", "out", cwd=tmp_path)
+    assert "bare.npz and 1 more: It has no reference" in done.stdout
 
 
 def test_an_output_that_cannot_be_replaced_stops_the_others(lab):

@@ -70,6 +70,9 @@ def test_a_faulty_study(lab, command, spoil, words):
     ("command", "words"),
     [
         (f"{EVALUATE} --folds 5", ["3 patients", "5 folds"]),
+        (f"{TRAIN} --set seed=1", ["seed", "--set"]),
+        ("features study.csv --out new.csv --set kind=eser", ["kind", "--set"]),
+        ("predict lab.model study.csv --out new", ["study.csv", "--study"]),
         ("train lost.csv --out new/lab.model", ["lost.csv"]),
         ("predict lost.model p0-0.npz --out new", ["lost.model"]),
         ("predict lab.model lost.npz --out new", ["lost.npz"]),
@@ -107,3 +110,9 @@ def test_an_output_that_is_an_input(lab, command):
 def test_an_input_with_the_name_of_an_output(lab, original, name, command):
     shutil.copy(lab / original, lab / name)
     assert_refused(lab, f"{command} --out .", name, "is an input")
+
+
+@pytest.mark.parametrize("command", ["train lost.csv --out .", "evaluate lost.csv --out lab.model"])
+def test_an_output_of_the_wrong_kind_is_refused_before_the_work(lab, command):
+    done = terahisto(*command.split(), cwd=lab)
+    assert (done.returncode, "'--out'" in done.stderr) == (2, True)

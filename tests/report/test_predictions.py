@@ -156,6 +156,21 @@ def test_files_of_one_name_keep_their_own_outputs(tmp_path):
     assert three == 3 * one
 
 
+@pytest.mark.parametrize("with_scan", [True, False])
+def test_a_new_report_removes_only_the_untouched_maps_of_the_earlier_one(tmp_path, with_scan):
+    written(tmp_path, [scan_result(name=name) for name in ("a.thz", "b.thz")])
+    maps = tmp_path / "maps"
+    (maps / "a-labels.tif").rename(maps / "kept-labels.tif")
+    for name in ("a-legend.csv", "notes.txt"):
+        (maps / name).write_text("mine", encoding="utf-8")
+    again = scan_result(name="b.thz") if with_scan else point_result([0], "p.txt", classes=CLASSES)
+    written(tmp_path, [again], inputs=[maps / "a-labels.png"])
+    left = {file.name for file in maps.iterdir()}
+    new = {name for name in left if name.startswith("b-")}
+    assert len(new) == 5 * with_scan
+    assert left - new == {"kept-labels.tif", "a-legend.csv", "notes.txt", "a-labels.png"}
+
+
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.lists(st.text("aA.-2/\\:* 癌", max_size=5) | st.sampled_from(AWKWARD), max_size=20))
 def test_stems_are_legal_and_distinct_whatever_the_letter_case(names):

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 
 import typer
@@ -43,6 +44,8 @@ def main() -> None:
     # Libraries hold many objects and no garbage: search them seldom, and not at all on exit.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    # On `kill`, unwind as on Ctrl-C, so that workers stop and scratch files go.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

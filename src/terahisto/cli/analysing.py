@@ -11,7 +11,9 @@ from .options import Seed, Settings, parse_settings
 
 def analyse(
     study: Annotated[Path, typer.Argument(help="The study table.")],
-    out: Annotated[Path, typer.Option(help="The folder for the report, tables and figures.")],
+    out: Annotated[
+        Path, typer.Option(file_okay=False, help="The folder for the report, tables and figures.")
+    ],
     held_out: Annotated[float, typer.Option(help="The share of patients to test on.")] = 0.3,
     folds: Annotated[int, typer.Option(help="Validation folds among the other patients.")] = 5,
     wavelet: Annotated[str | None, typer.Option(help="Fix it; else db1 to db10.")] = None,
@@ -55,6 +57,7 @@ def features(
     """Export features as a labelled table, one row for each pulse."""
     from .. import evaluation
 
+    options = parse_settings(settings, evaluation.write_features)
     with showing_progress():
-        evaluation.write_features(study, out, kind, **parse_settings(settings))
+        evaluation.write_features(study, out, kind, **options)
     typer.echo(f"Features: {out}")

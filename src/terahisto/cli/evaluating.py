@@ -1,12 +1,10 @@
 """The command that scores models on patients that they have not seen."""
 
-from inspect import signature
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..core import InputError
 from .console import showing_progress
 from .options import Seed, Settings, parse_settings
 
@@ -23,7 +21,9 @@ _RESUME = ".resume"
 
 def evaluate(
     study: Annotated[Path, typer.Argument(help="The study table.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", file_okay=False, help="The folder for the report.")
+    ],
     model: Annotated[
         list[str] | None,
         typer.Option(
@@ -60,9 +60,7 @@ def evaluate(
     """
     from .. import evaluation
 
-    options = parse_settings(settings)
-    if taken := sorted(set(options) & {*signature(evaluation.evaluate).parameters}):
-        raise InputError(f"--set {taken[0]} is no model option. See terahisto evaluate --help.")
+    options = parse_settings(settings, evaluation.evaluate)
     with showing_progress():
         result = evaluation.evaluate(
             study,

@@ -21,7 +21,7 @@ Sensitivity = Annotated[
 
 def train(
     study: Annotated[Path, typer.Argument(help="The study table.")],
-    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The model file to write.")],
     model: Annotated[str, typer.Option(help="See `terahisto models`.")] = "auto",
     settings: Settings = None,
     refine: Annotated[
@@ -33,7 +33,7 @@ def train(
     """Train a model on a study and save it."""
     from .. import io, pipeline, read_study
 
-    options = parse_settings(settings)
+    options = parse_settings(settings, pipeline.train)
     with showing_progress():
         table = read_study(study)
         weights = [Path(str(options["weights"]))] if "weights" in options else []
@@ -104,7 +104,7 @@ def predict(
             **reading,
         )
     shown = batch.summaries if len(batch.summaries) <= _MOST_LINES else []
-    for line in (*shown, *loaded.notes, f"Report: {batch.report}"):
+    for line in (*shown, *batch.notes[:_MOST_LINES], *loaded.notes, f"Report: {batch.report}"):
         typer.echo(line)
     if batch.failures:
         count = f"{len(batch.failures)} of {len(batch.failures) + len(batch.summaries)}"

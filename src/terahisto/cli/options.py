@@ -1,7 +1,9 @@
 """Options that several commands share."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
+from inspect import signature
 from typing import Annotated, Any
 
 import typer
@@ -17,8 +19,8 @@ Settings = Annotated[
 ]
 
 
-def parse_settings(settings: list[str] | None) -> dict[str, Any]:
-    """`--set level=7 --set wavelet=db4` as keyword arguments."""
+def parse_settings(settings: list[str] | None, *receivers: Callable[..., object]) -> dict[str, Any]:
+    """`--set level=7 --set wavelet=db4` as keywords that `receivers` only pass on."""
     options: dict[str, Any] = {}
     for setting in settings or ():
         name, equals, text = setting.partition("=")
@@ -28,4 +30,7 @@ def parse_settings(settings: list[str] | None) -> dict[str, Any]:
         with suppress(ValueError):
             value = json.loads(text.lower())
         options[name.strip().replace("-", "_")] = value
+    own = {name for receiver in receivers for name in signature(receiver).parameters}
+    if taken := sorted(own & set(options)):
+        raise InputError(f"{taken[0]} cannot be given with --set. See this command's --help.")
     return options

@@ -12,9 +12,13 @@ from ..core import InputError
 _SCRATCH = ".terahisto-"
 
 
+def is_input(output: Path, inputs: Iterable[Path]) -> bool:
+    return output.exists() and any(path.exists() and output.samefile(path) for path in inputs)
+
+
 def check_not_input(output: Path, inputs: Iterable[Path]) -> None:
     """Refuse an output that is one of the command's own inputs."""
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+    if is_input(output, inputs):
         raise InputError(f"{output} is an input of this command. Choose another output.")
 
 

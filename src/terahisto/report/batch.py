@@ -1,6 +1,7 @@
 """Predicting many files into one report. One bad file does not stop the others."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from ..core import InputError, Measurement, check_option, check_positive, track
 from ..core.parallel import parallel_map
 from ..io import FileCache, read
 from ..pipeline import Model
+from ..pipeline.inspection import is_study
 from ..study import Study
 from .predictions import write_predictions
 from .results import Result
@@ -17,11 +19,12 @@ from .results import Result
 
 @dataclass(frozen=True)
 class Batch:
-    """The report of `predict_files`, a line on each file, and why others gave no result."""
+    """The report of `predict_files`, a line on each file, why others failed, and any warnings."""
 
     report: Path
     summaries: list[str]
     failures: list[str]
+    notes: list[str]
 
 
 def predict_files(
@@ -63,6 +66,7 @@ def predict_files(
     job = _Job(model, margin_mm, tuple(cancer), reading)
     summaries: list[str] = []
     failures: list[str] = []
+    noted: defaultdict[str, list[str]] = defaultdict(list)
 
     def results() -> Iterator[Result]:
         outcomes = parallel_map(job, sources, jobs=jobs, scheduler=scheduler)
@@ -71,9 +75,13 @@ def predict_files(
                 failures.append(outcome)
             else:
                 summaries.append(_summary(outcome))
+                for note in outcome.prediction.notes:
+                    noted[note].append(outcome.prediction.name)
                 yield outcome
 
-    return Batch(write_predictions(folder, model, results(), failures, inputs), summaries, failures)
+    report = write_predictions(folder, model, results(), failures, inputs)
+    notes = [f"{_first_of(names)}: {note}" for note, names in noted.items()]
+    return Batch(report, summaries, failures, notes)
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,8 @@ class _Job:
             (row,) = source.rows
             return self._result(source.load(row), row.file, row.specimen)
         except InputError as error:
+            if isinstance(source, Path) and is_study(source):
+                return f"{source} is a study, not a pulse file. Give it with --study."
             return str(error)
 
     def _result(self, measurement: Measurement, path: Path, specimen: str | None) -> Result:
@@ -102,6 +112,10 @@ class _Job:
             margin_mm=self.margin_mm,
             cancer=self.cancer,
         )
+
+
+def _first_of(names: Sequence[str]) -> str:
+    return f"{names[0]} and {len(names) - 1:,} more" if len(names) > 1 else names[0]
 
 
 def _summary(result: Result) -> str:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from .. import io
 from ..core import InputError
+from ..io.report_folder import report_folder
 from .findings import Findings
 from .output_names import OutputNames
 from .prediction_page import prediction_page
@@ -44,7 +45,7 @@ def write_predictions(
     """
     paths = list(map(Path, inputs))
     names, findings = OutputNames(paths), Findings()
-    with io.atomic_folder(folder, paths) as scratch, TemporaryFile(dir=scratch) as spool:
+    with report_folder(folder, paths, "maps") as scratch, TemporaryFile(dir=scratch) as spool:
         table = _PulseTable(spool)
         for given in results:
             result = given.named(names.name(given.prediction.name, given.path))
