@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from command_line import contents, terahisto
+from pulse_files import PULSE, TIME, lines, save
 from tone_studies import write_tones
 
 import terahisto as th
@@ -76,3 +77,18 @@ def test_a_locale_that_is_not_utf8(tmp_path, name):
         assert (done.returncode, done.stderr) == (0, "")
     assert set(th.io.read_table(tmp_path / "out/predictions.csv")["label"]) == {labels[0]}
     assert labels[0] in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_names_that_the_locale_cannot_decode_survive_a_draft_and_a_conversion(tmp_path):
+    (tmp_path / "Drüse").mkdir()
+    for name in ("p1 癌.txt", "p2 ü.txt"):
+        save(tmp_path / "Drüse" / name, lines(TIME, PULSE))
+    for command in (
+        "study .",
+        "features . --kind amplitude --out rows.csv",
+        "convert Drüse --out all.thz",
+    ):
+        done = terahisto(*command.split(), cwd=tmp_path, **ASCII)
+        assert (done.returncode, done.stderr) == (0, "")
+    assert {row.label for row in th.read_study(tmp_path).rows} == {"Drüse"}
+    assert th.read(tmp_path / "all.thz").pulse_names == ("p1 癌.txt", "p2 ü.txt")

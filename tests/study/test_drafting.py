@@ -48,6 +48,7 @@ def lay_out(folder, *names):
         ),
         ("{patient}_{thickness_mm}", "p1_1.5.txt", {"patient": "p1", "thickness_mm": "1.5"}),
         ("{label}\\{patient}", "p1.txt", {}),
+        ("{Patient}_{Thickness (mm)}", "p1_2.txt", {"patient": "p1", "thickness_mm": "2"}),
     ],
 )
 def test_patterns(template, path, fields):
@@ -71,7 +72,7 @@ def test_plain_names_need_no_pattern_and_each_sample_gets_its_nearest_reference(
         ("P02", "fat", None),  # nothing says which
     ]
     assert "holds a spectrum" in draft.skipped[0]
-    assert "1 rows have no reference" in str(draft)
+    assert "No reference in 1 row." in str(draft)
 
 
 def test_scans_get_their_masks_and_a_raster_folder_is_one_row(tmp_path):
@@ -138,6 +139,12 @@ def test_info_describes_a_model(tmp_path, run):
     assert json.loads(run("info", tmp_path / "lab.bin", "--json")[1])["model"] == "eser-knn-cosine"
     assert "eser-knn-cosine" in run("info", tmp_path / "lab.bin")[1]
     assert json.loads(run("info", table, "--json")[1])["patients"] == 6
+
+
+def test_convert_names_the_files_of_a_folder_that_it_leaves_out(tmp_path, run):
+    lay_out(tmp_path, "day/x1_y1.txt", "day/x1_y2.txt", "day/extra.txt")
+    out = run("convert", tmp_path / "day", "--out", tmp_path / "a.npz")[1]
+    assert "left out: 'extra.txt'" in out
 
 
 def test_convert_adds_what_it_is_given_and_spares_its_input(tmp_path, run):

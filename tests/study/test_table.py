@@ -99,6 +99,12 @@ def test_excel_keeps_the_identifiers_that_it_shows(folder):
     check_clean(th.read_study(path), folder)
 
 
+def test_a_fault_that_repeats_down_the_rows_is_said_once(folder):
+    rows = "".join(f"data/a.txt,{patient},fat\n" for patient in ("", "", "", "1", ""))
+    with pytest.raises(th.InputError, match=r"rows 2 to 4: patient is empty.*\n.*row 6: patient"):
+        th.read_study(save(folder / "study.csv", "file,patient,label\n" + rows))
+
+
 def test_all_problems_are_listed_at_once_with_row_numbers(folder):
     save(folder / "legend.csv", "value,label\n1,fat\n1,cancer\n0,muscle\n1.5,skin\n")
     text = (

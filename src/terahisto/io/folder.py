@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 from ..core import InputError, limits, track
+from ..core.wording import readable
 from .file_names import References, stage_position
 from .formats import PULSE_SUFFIXES, read_traces
-from .traces import Layout, Trace, names_reference, natural_order
+from .traces import Layout, Trace, listed, names_reference, natural_order
 
 _SIDECARS = ("_fft.txt", ".spectr.csv", "study.csv", "legend.csv")
 #: Where every name is like `x-3-y-0`, the hyphens are no minus signs.
@@ -22,8 +23,11 @@ def read_folder(folder: Path, layout: Layout) -> list[Trace]:
             "in its subfolders, run `terahisto study` on it."
         )
     samples = [file for file in files if not names_reference(file.stem)] or files
-    if any(map(stage_position, samples)):
-        samples = [file for file in samples if stage_position(file)]
+    notes: tuple[str, ...] = ()
+    if placed := [file for file in samples if stage_position(file)]:
+        if unplaced := [readable(file.name) for file in samples if not stage_position(file)]:
+            notes = (f"Files with no position in their name were left out: {listed(unplaced)}.",)
+        samples = placed
     others = [file for file in set(files) - set(samples) if names_reference(file.stem)]
     references = {file: _one_trace(file, layout) for file in sorted(others)}
     hyphenated = all(_HYPHENATED.match(file.stem) for file in samples)
@@ -35,6 +39,7 @@ def read_folder(folder: Path, layout: Layout) -> list[Trace]:
         position = (-position[0], -position[1]) if position and hyphenated else position
         reference = trace.reference or (references[nearest] if nearest else None)
         traces.append(trace._replace(position=position, position_in_mm=in_mm, reference=reference))
+    traces[0] = traces[0]._replace(notes=(*traces[0].notes, *notes))
     return traces + [trace._replace(default=False) for trace in references.values()]
 
 
@@ -61,4 +66,4 @@ def _one_trace(file: Path, layout: Layout) -> Trace:
             f"{file} holds more than one pulse, so its folder is not one measurement. "
             "Read the files one by one, or run `terahisto study` on the folder."
         )
-    return traces[0]._replace(name=file.name)
+    return traces[0]._replace(name=readable(file.name))

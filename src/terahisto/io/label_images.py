@@ -140,8 +140,8 @@ def _report_lacking(path: Path, legend: Legend, keys: list[int | str], place: In
     if not only_seams:
         raise InputError(
             f"{path} holds {listed}, which {'legend.csv lacks' if legend else 'no legend names'}. "
-            "List each in legend.csv (columns value,label), with the label background for "
-            "what lies around the tissue."
+            "List each in legend.csv (columns value,label) beside the study table, with the "
+            "label background for what lies around the tissue."
         )
     logging.getLogger("terahisto").warning(
         f"{path}: {counts[lacking].sum():,} pixels along borders have colours that legend.csv "

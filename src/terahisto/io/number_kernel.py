@@ -13,7 +13,7 @@ _LEAST_BYTES = 2**16  # what a small file counts as: more than a few of them are
 _REACH = 280  # powers of ten beyond this are no measurement
 _DIGITS = 19  # that fit in 64 bits
 _TAB, _NEWLINE, _RETURN, _SPACE, _QUOTE, _HASH, _PERCENT = b'\t\n\r "#%'
-_PLUS, _COMMA, _MINUS, _POINT, _ZERO, _NINE, _E = b"+,-.09e"
+_PLUS, _MINUS, _ZERO, _NINE, _E = b"+-09e"
 
 
 def _powers_of_ten() -> NDArray[np.float64]:

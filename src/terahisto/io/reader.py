@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core import Geometry, InputError, Measurement
 from ..core.arrays import FloatArray
+from ..core.wording import readable
 from .assembly import joined
 from .axis import on_even_axis
 from .cache import Contents, FileCache
@@ -73,7 +74,7 @@ def read(
         thickness_mm=found.thickness_mm if thickness_mm is None else thickness_mm,
         pixel_mm=found.pixel_mm if pixel_mm is None else pixel_mm,  # type: ignore[arg-type]
         geometry=found.geometry.updated(geometry) if restated else found.geometry,
-        name=source.name + (f": {measurement}" if measurement is not None else ""),
+        name=readable(source.name) + (f": {measurement}" if measurement is not None else ""),
         pulse_names=found.pulse_names,
         simulated=found.simulated,
         metadata={**found.metadata, "notes": found.notes} if found.notes else {**found.metadata},

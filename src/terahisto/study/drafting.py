@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ..core import InputError, Measurement, limits, track
+from ..core.wording import counted, readable
 from ..io import read, write_table
 from ..io.file_names import References, stage_position
 from ..io.folder import pulse_files
@@ -35,12 +36,12 @@ class Draft:
     to_do: list[str]
 
     def __str__(self) -> str:
-        lines = [f"Wrote {self.path}: {len(self.records):,} measurements."]
+        lines = [f"Wrote {self.path}: {counted(len(self.records), 'measurement')}."]
         for column in self.records[0]:
             values = sorted({r[column] for r in self.records} - {""}, key=natural_order)
             if values and column != "file":
                 names = "" if column in ("reference", "mask") else f": {listed(values)}"
-                lines.append(f"  {column} has {len(values):,} different values{names}")
+                lines.append(f"  {column} has {counted(len(values), 'value')}{names}")
         skipped = [f"Left out: {reason}" for reason in self.skipped[:10]]
         if len(self.skipped) > len(skipped):
             skipped.append(f"Left out {len(self.skipped) - len(skipped):,} more files.")
@@ -94,7 +95,9 @@ def draft_study(
         record |= {"label": ""} if mask else {}
         records.append(record | {k: _relative(v, table) for k, v in paths.items() if v})
     columns = dict.fromkeys(key for record in records for key in record)
-    records = [{column: record.get(column, "") for column in columns} for record in records]
+    records = [
+        {column: readable(record.get(column, "")) for column in columns} for record in records
+    ]
     if template and not any(record.get(template.columns[0]) for record in records):
         raise InputError(
             f"The pattern {pattern!r} fits no file, such as {samples[0].relative_to(root)}. "
@@ -193,14 +196,14 @@ def _to_do(records: list[dict[str, str]], unpaired: int) -> list[str]:
     to_do = []
     if nameless := sum(not record["patient"] for record in records):
         to_do.append(
-            f"{nameless:,} rows have no patient: the person, animal or day that must not be in "
-            "both training and testing. Fill that column in, or take it from the names."
+            f"No patient in {counted(nameless, 'row')}: the person, animal or day that must not be "
+            "in both training and testing. Fill that column in, or take it from the names."
         )
         if suggestion := suggested_pattern([PurePosixPath(record["file"]) for record in records]):
             template, groups = suggestion
             to_do.append(f'To get {listed(groups, 5)}, add: --overwrite --pattern "{template}"')
     if unlabelled := sum(not (record["label"] or record.get("mask")) for record in records):
-        to_do.append(f"{unlabelled:,} rows have no label or mask. Fill one in.")
+        to_do.append(f"No label or mask in {counted(unlabelled, 'row')}. Fill one in.")
     if unpaired:
-        to_do.append(f"{unpaired:,} rows have no reference. Add one where it was measured.")
+        to_do.append(f"No reference in {counted(unpaired, 'row')}. Add one where it was measured.")
     return [*to_do, "Look the table over, then check it with `terahisto info`."]

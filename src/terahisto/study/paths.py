@@ -6,6 +6,8 @@ from os import listdir
 from os.path import exists  # Path.exists raises on a name that is too long
 from pathlib import Path
 
+from ..core.wording import readable
+
 
 class Finder:
     """Looks for files from one folder, listing each subfolder at most once."""
@@ -41,4 +43,4 @@ class Finder:
 
 
 def _caseless(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFC", readable(name)).casefold()

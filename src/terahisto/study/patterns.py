@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from ..core import InputError
 from ..io.file_names import TIMESTAMP
+from ..io.tables import column_key
 
 _FIELD = re.compile(r"(\{[^{}/]*\}|\*)")
 _PATIENT = re.compile(
@@ -28,7 +29,7 @@ class Pattern:
     def __init__(self, template: str) -> None:
         self.template = template
         self._parts = _FIELD.split(template.replace("\\", "/").strip("/"))
-        self.columns = [part[1:-1] for part in self._parts[1::2] if part != "*"]
+        self.columns = [column_key(part) for part in self._parts[1::2] if part != "*"]
         proper = all(map(str.isidentifier, self.columns)) and "file" not in self.columns
         if not (self.columns and proper) or len(set(self.columns)) < len(self.columns):
             raise InputError(
@@ -53,7 +54,7 @@ class Pattern:
             else:
                 beside = self._parts[k - 1][-1:] + self._parts[k + 1][:1] if tight else ""
                 stops = "".join(mark for mark in beside if not mark.isalnum())
-                pieces.append(f"(?P<{part[1:-1]}>[^/{re.escape(stops)}]+?)")
+                pieces.append(f"(?P<{column_key(part)}>[^/{re.escape(stops)}]+?)")
         return re.compile(rf"(?:^|/){''.join(pieces)}(?:\.[a-z]\w*)*$", re.IGNORECASE)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -86,9 +86,23 @@ def parse_study(path: Path, labelled: bool) -> tuple[Study, list[str]]:
         for row in rows
         if labelled and not row.labelled
     ]
-    faults = sorted([*faults, *_repeats(rows)], key=lambda fault: fault[0])
-    problems = [f"{path.name}, row {number}: {fault}" for number, fault in faults]
+    problems = [f"{path.name}, {line}" for line in _fault_lines([*faults, *_repeats(rows)])]
     return Study(path, tuple(rows), legend, legend_path), problems + legend_problems
+
+
+def _fault_lines(faults: list[tuple[int, str]]) -> list[str]:
+    """A line for each fault, in the rows' order. One that repeats down the rows is said once."""
+    runs: list[tuple[list[int], str]] = []
+    latest: dict[str, list[int]] = {}
+    for number, fault in sorted(faults, key=itemgetter(0)):
+        if fault not in latest or latest[fault][-1] != number - 1:
+            latest[fault] = []
+            runs.append((latest[fault], fault))
+        latest[fault].append(number)
+    return [
+        f"rows {run[0]} to {run[-1]}: {fault}" if len(run) > 1 else f"row {run[0]}: {fault}"
+        for run, fault in runs
+    ]
 
 
 def _in_one_spelling(
