@@ -272,3 +272,11 @@ def test_one_small_file_does_not_start_numba(tmp_path):
     )
     command = [sys.executable, "-c", script, save(tmp_path / "a.csv", CLEAN)]
     assert subprocess.check_output(command, text=True).split() == ["200", "False"]
+
+
+@pytest.mark.parametrize(
+    "header", ["Temps,Référence,Échantillon", "Tiempo,Referencia,Muestra", "时间,参考信号,样品"]
+)
+def test_a_reference_is_known_in_each_language_that_time_is(tmp_path, header):
+    read = th.read(save(tmp_path / "a.csv", f"{header}\n" + lines(TIME, REFERENCE, PULSE)))
+    np.testing.assert_allclose([*read.pulses, read.reference], [PULSE, REFERENCE])

@@ -9,7 +9,9 @@ from ..core import Geometry, InputError
 from ..core.arrays import FloatArray, PulseSource
 from ..core.geometry import GEOMETRY_FIELDS
 
-_REFERENCE = re.compile(r"(?<![a-z])[ety]?(ref|reference|referenz)s?(?![a-z])|^air( ?[(\[/].*)?$")
+_REFERENCE = re.compile(
+    r"(?<![a-z])[ety]?(ref|r[eé]f[eé]rence|referenz|referencia)s?(?![a-z])|^air( ?[(\[/].*)?$|参考"
+)
 _UNSTATED = Geometry()
 MM_PER_UNIT = {"mm": 1.0, "um": 1e-3, "μm": 1e-3, "cm": 10.0, "m": 1e3}
 
