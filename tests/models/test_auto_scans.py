@@ -114,3 +114,13 @@ def test_edges_are_learned_from_a_few_simulated_rectangles(tmp_path):
     scan = simulate.make_scan(9, **settings)
     edge = ndimage.morphological_gradient(scan.values, 3) > 0
     assert (model.predict(scan.measurement).labels == scan.labels)[edge].mean() > 0.85
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_ctrl_c_stops_training_and_gives_no_half_trained_model(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("sklearn.neural_network.MLPClassifier._backprop", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        th.train(disc_study(tmp_path))

@@ -1,5 +1,8 @@
 """A small dense network, trained by scikit-learn and stored as its weights."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +38,8 @@ class Network:
         history = []
         for _ in range(_ROUNDS):
             drawn = rng.integers(len(codes), size=_BATCH * max(1, steps // _ROUNDS))
-            mlp.partial_fit(inputs[drawn], codes[drawn], classes=np.arange(codes.max() + 1))
+            with _interruptible():
+                mlp.partial_fit(inputs[drawn], codes[drawn], classes=np.arange(codes.max() + 1))
             history.append([array.copy() for array in (*mlp.coefs_, *mlp.intercepts_)])
         mean = [
             np.mean(arrays, axis=0) for arrays in zip(*history[-_AVERAGED_ROUNDS:], strict=True)
@@ -49,3 +53,16 @@ class Network:
         if scores.shape[1] == 1:  # two classes have one logistic output
             scores = np.hstack([np.zeros_like(scores), scores])
         return softmax(scores.astype(float))
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """scikit-learn turns Ctrl-C into a warning, and goes on with a half-trained round."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Training interrupted")
+        try:
+            yield
+        except UserWarning as warning:
+            if isinstance(warning.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
