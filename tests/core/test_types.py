@@ -42,8 +42,16 @@ def test_batches_give_the_wanted_pulses_in_raster_order(monkeypatch):
 
 
 def test_names_that_mean_cancer():
-    cancer = ("Cancer", "IDC", "tumor bed", "浸润癌", "malignant")
-    others = ("fat", "non-cancer", "noncancerous", "tumour-free", "no tumour", "acidc")
+    cancer = (
+        *("Cancer", "IDC", "tumor bed", "浸润癌", "malignant", "non-invasive carcinoma"),
+        *("noninvasive cancer", "invasive carcinoma, no special type", "非浸润癌"),
+        *("IDC, not otherwise specified", "tumour without necrosis", "nodal tumour"),
+    )
+    others = (
+        *("fat", "non-cancer", "noncancerous", "Non_Tumor", "tumour-free", "TumorFree", "acidc"),
+        *("no tumour", "no residual tumour", "NoTumor", "cancer: no", "benign tumour", "非癌"),
+        *("tumour negative", "paracancerous", "peritumoral", "癌旁", "fat without cancer"),
+    )
     assert cancer_classes(cancer + others) == cancer
 
 

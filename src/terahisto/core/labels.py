@@ -6,16 +6,23 @@ from collections.abc import Iterable
 #: Empty window around the tissue. It is never counted toward accuracy.
 BACKGROUND = "background"
 
-_CANCER = re.compile(
-    r"cancer|carcinoma|tumou?r|malignan|invasive|(?<![a-z])(idc|ilc|dcis)(?![a-z])|癌"
+_DISEASE = r"(?:cancer|carcinoma|tumou?r|malignan)"
+_CANCER = re.compile(_DISEASE + r"|invasive|(?<![a-z])(idc|ilc|dcis)(?![a-z])|癌")
+# Words that deny the whole name, wherever they stand.
+_HEALTHY = re.compile(
+    r"(?<![a-z])((free|negative|benign|normal|healthy)(?![a-z])|not?\W*$)|(cancer|tumou?r)free"
 )
-_NEGATED = re.compile(r"(?<![a-z])(non|(no|not|free|benign|normal|healthy)(?![a-z]))|[非无]|癌旁")
+# Words that deny only the next word, or the rest of the name.
+_DENIED = re.compile(
+    r"(?<![a-z])(non[\W_]*[a-z]+|(no|not|without)(?![a-z]).*)"
+    rf"|(?<![a-z])(not?|para|peri)[\W_]*{_DISEASE}|[非无]癌|癌旁"
+)
 
 
 def cancer_classes(classes: Iterable[str]) -> tuple[str, ...]:
-    """The names that mean cancer: `Tumour` and `IDC` do, `non-cancer` does not."""
-    return tuple(
-        name
-        for name in classes
-        if _CANCER.search(name.casefold()) and not _NEGATED.search(name.casefold())
-    )
+    """The names that mean cancer: `IDC` and `non-invasive carcinoma` do, `non-cancer` does not."""
+    return tuple(name for name in classes if _means_cancer(name.casefold()))
+
+
+def _means_cancer(name: str) -> bool:
+    return bool(_CANCER.search(_DENIED.sub(" ", name))) and not _HEALTHY.search(name)
