@@ -9,6 +9,7 @@ gets a random sample of the tissue pixels, which is also the sample that all are
 import argparse
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from aeon.classification.convolution_based import MiniRocketClassifier, MultiRocketHydraClassifier
@@ -18,7 +19,7 @@ from timing import best_seconds, print_table
 import terahisto as th
 from terahisto import scoring, simulate
 from terahisto.pipeline import FeatureCache
-from terahisto.simulate import Contrast, Instrument
+from terahisto.simulate import Contrast, Instrument, tissues
 
 PEERS = {"MiniRocket": MiniRocketClassifier, "MultiRocket-Hydra": MultiRocketHydraClassifier}
 PAPER_MODELS = ("eser-subspace-knn", "eser-knn-euclidean", "eser-svm-cubic", "mixture")
@@ -126,17 +127,16 @@ def on_scans(folder):
         mapped.append(map_scores(name, model, unseen))
     print_table(COLUMNS, compared)
     default = SETTINGS["default"]
-    for name, settings, regions in (
-        ("default, from sparse rectangles", default, True),
-        ("`hard` contrast", default | {"contrast": simulate.HARD_CONTRAST}, False),
-        (
-            "muscle and fibrous equal to cancer",
-            default | {"contrast": Contrast(fresh=0, hard=True)},
-            False,
-        ),
-    ):
+    hard = default | {"contrast": simulate.HARD_CONTRAST}
+
+    def scores(name, settings, regions=False):
         study = simulate.write_scans(folder / "scans", patients=SCANS, regions=regions, **settings)
-        mapped.append(map_scores(name, th.train(study), make_scans(SCANS + 1, settings)))
+        return map_scores(name, th.train(study), make_scans(SCANS + 1, settings))
+
+    mapped.append(scores("default, from sparse rectangles", default, regions=True))
+    mapped.append(scores("`hard` contrast", hard))
+    with patch.dict(tissues._FRESH, muscle=tissues._FRESH["cancer"]):
+        mapped.append(scores("muscle identical to cancer", hard))
     header = (
         *("Cohort", "Accuracy", "Dice: cancer / fibrous / muscle", "1 mm foci found"),
         *("Calibration error", "Bubble not `ok`", "Fluid not `ok`", "Clean `unknown`"),

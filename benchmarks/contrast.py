@@ -51,9 +51,7 @@ def accuracies(split, contrast):
     scores = []
     for seed in SEEDS:
         training, test = split(contrast, seed)
-        scores.append(
-            MiniRocketClassifier(random_state=seed, n_jobs=-1).fit(*training).score(*test)
-        )
+        scores.append(MiniRocketClassifier(random_state=seed).fit(*training).score(*test))
     return scores
 
 
