@@ -33,9 +33,13 @@ def showing_progress() -> Iterator[None]:
         finally:
             bars.remove_task(task)
 
+    said: set[str] = set()
+
     class Notices(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            console.print(record.getMessage())
+            if (message := record.getMessage()) not in said:  # every fold may say the same
+                said.add(message)
+                console.print(message)
 
     logger, notices = logging.getLogger("terahisto"), Notices()
     logger.setLevel(logging.INFO)

@@ -16,7 +16,8 @@ from ..evaluation.entropy_paper.selection import JUDGE
 from ..evaluation.entropy_paper.sweep import Sweep
 from ..evaluation.entropy_paper.tables import PAPER_METRICS, analysis_tables
 from ..evaluation.provenance import versions
-from ..io import atomic_folder, write_table
+from ..io import write_table
+from ..io.report_folder import report_folder
 from ..models.classical.catalogue import PRESETS
 from ..scoring.intervals import Estimate
 from . import entropy_paper_figures as figures
@@ -41,7 +42,7 @@ from .page import Page
 
 def write_analysis(analysis: Analysis, folder: str | os.PathLike[str]) -> Path:
     """Write report.html, run.json, tables/*.csv and figures/*.svg and *.pdf; return the first."""
-    with atomic_folder(folder, analysis.study.input_files) as scratch:
+    with report_folder(folder, analysis.study.input_files, "figures", "tables") as scratch:
         drawn = FigureFolder(scratch / "figures")
         blocks = [
             _headline(analysis),
