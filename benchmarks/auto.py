@@ -37,6 +37,7 @@ SETTINGS = {
         "contrast": Contrast(index_spread=0.045, absorption_spread=0.14),
     },
 }
+FURTHER_SEEDS = (104, 105, 106)
 SCANS, TRAINING_PIXELS, TEST_PIXELS = 10, 150, 100
 TRAINING_PATIENTS, TEST_PATIENTS = 63, 150
 COLUMNS = ("Cohort", "`auto`", *PEERS, "Best of the papers' models", "Errors, `auto` / best other")
@@ -112,7 +113,7 @@ def map_scores(name, model, scans):
 
 
 def on_scans(folder):
-    compared, mapped = [], []
+    compared = []
     for name, settings in SETTINGS.items():
         study = th.read_study(simulate.write_scans(folder / "scans", patients=SCANS, **settings))
         pulses, labels, _ = sampled(make_scans(1, settings), TRAINING_PIXELS)
@@ -124,15 +125,18 @@ def on_scans(folder):
             maps = (model.predict(scan.measurement).labels for scan in unseen)
             predicted[method] = np.concatenate([m[at] for m, at in zip(maps, places, strict=True)])
         compared.append(comparison(f"Scans: {name}", truth, predicted))
-        mapped.append(map_scores(name, model, unseen))
     print_table(COLUMNS, compared)
-    default = SETTINGS["default"]
-    hard = default | {"contrast": simulate.HARD_CONTRAST}
 
+
+def on_whole_maps(folder):
     def scores(name, settings, regions=False):
         study = simulate.write_scans(folder / "scans", patients=SCANS, regions=regions, **settings)
         return map_scores(name, th.train(study), make_scans(SCANS + 1, settings))
 
+    default = SETTINGS["default"]
+    hard = default | {"contrast": simulate.HARD_CONTRAST}
+    mapped = [scores(name, settings) for name, settings in SETTINGS.items()]
+    mapped += [scores(f"default, seed {seed}", {"seed": seed}) for seed in FURTHER_SEEDS]
     mapped.append(scores("default, from sparse rectangles", default, regions=True))
     mapped.append(scores("`hard` contrast", hard))
     with patch.dict(tissues._FRESH, muscle=tissues._FRESH["cancer"]):
@@ -201,7 +205,7 @@ def timings(folder):
 
 
 if __name__ == "__main__":
-    parts = {"scans": on_scans, "blocks": on_blocks, "timings": timings}
+    parts = {"scans": on_scans, "maps": on_whole_maps, "blocks": on_blocks, "timings": timings}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--study", type=Path, help="compare on this study of points instead")

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from plain_pulses import TIME_PS, disc_scan, disc_study, pulse, slab, slab_study, write_study
+from threadpoolctl import threadpool_limits
 
 import terahisto as th
 from terahisto.models import family
@@ -154,3 +155,14 @@ def test_any_model_can_be_refined(tmp_path):
 
 def test_a_model_that_learned_without_references_ignores_one(tmp_path):
     assert labels_of(th.train(slab_study(tmp_path, reference=False))) == RIGHT
+
+
+def test_a_model_does_not_depend_on_the_number_of_threads(tmp_path):
+    scans = th.simulate.write_scans(tmp_path, patients=2, size=40)
+    new = th.simulate.make_scan(3, size=24).measurement
+    found = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            trained = th.train(scans)
+        found.append(trained.predict(new).probabilities)
+    np.testing.assert_array_equal(*found)

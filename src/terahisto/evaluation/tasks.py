@@ -3,13 +3,11 @@
 import threading
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ..core import BACKGROUND, InputError, Prediction
 from ..core.arrays import IntArray
@@ -18,6 +16,7 @@ from ..models import Family, Featurizer, Samples, family
 from ..models.base import State
 from ..models.table import MODELS, option_names
 from ..pipeline import FeatureCache, Model, train, training_samples
+from ..pipeline.rounding import steady_rounding
 from ..scoring import Split, patient_folds
 from ..study import Study
 from .cases import Case
@@ -41,7 +40,7 @@ class Recipe:
 
     @property
     def is_network(self) -> bool:
-        return MODELS[self.name].module == "deep"
+        return MODELS[self.name].is_network
 
 
 def recipes_for(names: Sequence[str], options: Mapping[str, Any]) -> list[Recipe]:
@@ -131,10 +130,7 @@ class Runner:
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def __call__(self, task: Task) -> State:
-        # BLAS rounds differently on each number of threads, and results must not depend on
-        # where a task ran.
-        one_thread = nullcontext() if task.recipe.is_network else threadpool_limits(1, "blas")
-        with one_thread:
+        with steady_rounding(task.recipe.name):
             return task.run(self.study, self.seed, self.cache)
 
     def __reduce__(self) -> tuple[Any, ...]:

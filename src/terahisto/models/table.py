@@ -15,6 +15,10 @@ class Entry(NamedTuple):
     family: str
     summary: str
 
+    @property
+    def is_network(self) -> bool:
+        return self.module == "deep"
+
 
 PAPER_CLASSIFIERS = (
     "svm-quadratic",

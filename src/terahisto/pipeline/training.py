@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..core import __version__
-from ..models import family
+from ..models import Family, family
 from ..study import Study, read_study
 from .cache import FeatureCache
 from .domain import Domain
 from .held_out import Training, learn_decision
 from .model import Model
 from .operating_point import check_sensitivity
+from .rounding import steady_rounding
 from .sampling import cohort_of, pick_pulses, samples_of
 from .scorer import Scorer
 from .self_check import make_self_check
@@ -39,7 +40,7 @@ def train(
     ----------
     study : a study, or the path of its table
     model : a name from `terahisto.models.MODELS`
-    seed : the same seed, data and versions give the same model
+    seed : the same seed, data and versions give the same model on one kind of processor
     refine : whether to smooth maps. By default `auto` does, and the papers' models do not.
     sensitivity : the share of cancer to find in new patients, at the cost of specificity.
         By default the likeliest class wins.
@@ -50,16 +51,23 @@ def train(
     if sensitivity is not None:
         check_sensitivity(sensitivity)
     study = study if isinstance(study, Study) else read_study(study)
-    cache = cache or FeatureCache()
+    refines = chosen.maps_whole_scans if refine is None else bool(refine)
+    with steady_rounding(model):
+        trained = _trained(study, chosen, seed, refines, cache or FeatureCache())
+    return trained if sensitivity is None else trained.with_sensitivity(sensitivity)
+
+
+def _trained(
+    study: Study, chosen: Family[Any, Any], seed: int, refines: bool, cache: FeatureCache
+) -> Model:
     picks = pick_pulses(study, chosen, seed, cache)
     cohort = cohort_of(picks)
     featurizer = chosen.featurizer(cohort)
     samples = samples_of(study, picks, featurizer, cache)
     classifier = chosen.fit(featurizer, samples, seed)
     scorer = Scorer(chosen, featurizer, classifier, chosen.novelty(featurizer, samples))
-    refines = chosen.maps_whole_scans if refine is None else bool(refine)
     decision = learn_decision(scorer, Training(study, picks, samples, cache, seed), refines)
-    trained = Model(
+    return Model(
         scorer,
         decision,
         Domain.of(cohort),
@@ -74,4 +82,3 @@ def train(
         explanation=chosen.explain(featurizer, classifier, samples),
         self_check=make_self_check(scorer, decision, samples, cohort),
     )
-    return trained if sensitivity is None else trained.with_sensitivity(sensitivity)
