@@ -12,7 +12,6 @@ from ..core import InputError, Measurement, check_band, check_option, check_posi
 from ..core.arrays import BoolArray, FloatArray
 from ..features import band_power
 from ..models import MODELS, family
-from ..models.classical.rows import AmplitudeRows, EserRows
 from ..physics import optical_constants
 from ..preprocess import Cohort, Survey
 
@@ -116,6 +115,8 @@ def feature_set(kind: str, **options: Any) -> Callable[[Cohort], Columns]:
 
 
 def _column_names(featurizer: object) -> list[str] | None:
+    from ..models.classical.rows import AmplitudeRows, EserRows  # brings in scikit-learn
+
     if isinstance(featurizer, AmplitudeRows):
         return _named("field", featurizer.window.time_ps, "ps")
     if not isinstance(featurizer, EserRows):
