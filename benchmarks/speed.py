@@ -205,7 +205,7 @@ def time_size(name, only, cold):
     print(
         f"{name.capitalize()} inputs: a scan of {size.scan[0]} × {size.scan[1]}, three of half "
         f"its side to train on, {size.pulses} pulses for WSST, {size.texts:,} text files and "
-        f"{size.blocks} blocks. Times in seconds.\n"
+        f"{size.blocks} patients' blocks. Times in seconds.\n"
     )
     header = ["Feature", "MB", "Reading the bytes", "Python, cold", "Python, warm"]
     header += ["Command, cold", "Command, warm", "Peer", "Peer ÷ Python, warm"]

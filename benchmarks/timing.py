@@ -1,5 +1,6 @@
 """Side-by-side timing, shared by the benchmarks."""
 
+import gc
 import time
 
 
@@ -7,6 +8,7 @@ def best_seconds(contestants, repeats=5):
     """The best time of each named callable, after one warm-up, taking turns."""
     for run in contestants.values():
         run()
+    gc.freeze()  # or one contestant pays for a sweep of every library that another imported
     best = dict.fromkeys(contestants, float("inf"))
     for _ in range(repeats):
         for name, run in contestants.items():
