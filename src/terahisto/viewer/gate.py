@@ -64,7 +64,7 @@ class Gate(BokehTornado):
         for connection in list(self._clients):
             connection._socket.close()
         await asyncio.sleep(_HANGING_UP_S)
-        self.stop()
+        self.stop(wait=False)  # it cannot wait on its own event loop
 
     def _admits(self, request: HTTPServerRequest) -> bool:
         host = request.headers.get("Host", "").lower()

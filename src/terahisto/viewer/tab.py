@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from threading import Lock, Thread
@@ -132,7 +132,8 @@ class Tab:
     def soon(self, act: Callable[[], None]) -> None:
         """Change the page from another thread, unless the tab has been closed."""
         if self.document.session_context:
-            self.document.add_next_tick_callback(act)
+            with suppress(RuntimeError):  # the viewer has stopped, and its event loop with it
+                self.document.add_next_tick_callback(act)
 
     def run(
         self,
