@@ -66,6 +66,7 @@ SAME = {
     + lines(TIME, PULSE, REFERENCE, np.hypot(PULSE, REFERENCE), np.arctan2(REFERENCE, PULSE)),
     "beside its spread and label": "Time,Mean,Stddev,Label\n"
     + lines(TIME, PULSE, PULSE**2, 0 * TIME),
+    "beside a background": "Time,Background (V),Sample (V)\n" + lines(TIME, REFERENCE, PULSE),
     "a pandas series": ",0\n" + BODY,
     "a pandas frame of one row": "," + lines(*TIME[:, None]) + "0," + lines(*PULSE[:, None]),
     "in rows": lines(*np.array([TIME, PULSE]).T),

@@ -15,7 +15,8 @@ from .traces import Layout, Trace, distinct, listed, names_reference, words
 _TIME = re.compile(r"(?<![a-z])(time(axis)?|delay|zeit|temps|tiempo)(?![a-z])|^t(?![a-z\d])|时间")
 _NOT_A_PULSE = re.compile(
     r"(?<![a-z])(index|std|std?dev|sd|variance|err|error|sigma|baseline|phase|theta|fft|spectrum|"
-    r"freq|frequency|temperature|humidity|pressure)(?![a-z])|^(label|patient|noise)$"
+    r"freq|frequency|temperature|humidity|pressure)(?![a-z])"
+    r"|^(label|patient|noise)$|^(background|bg|dark)( ?[(\[/].*)?$"
 )
 _LOCK_IN = re.compile(r"(?i)(?:(?:lock-?in|signal|channel)[ _])?([xyr])(?: ?[(\[/].*)?")
 _UNNAMED = re.compile(r"(?i)(var|col|column)?\s*\d+|[xy]")
