@@ -59,7 +59,7 @@ def test_reliability_agrees_with_scikit_learn():
     confidence = random.uniform(0.3, 1, 1000)
     correct = random.random(1000) < confidence**2
     found = scoring.reliability(confidence, correct)
-    expected = calibration.calibration_curve(correct, confidence, n_bins=10)
+    expected = calibration.calibration_curve(correct, confidence, n_bins=10, strategy="uniform")
     np.testing.assert_allclose((found.accuracy, found.confidence), expected)
     by_hand = scoring.reliability(np.array([0.95, 0.95, 0.55, 0.55]), np.array([1, 0, 1, 0]) > 0)
     assert by_hand.error == pytest.approx((0.45 + 0.05) / 2)
