@@ -65,7 +65,7 @@ def test_conversion_holds_only_tiles(tmp_path, small_memory, kind, suffix):
     th.io.write(out, scan)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < CUBE.nbytes / 2
+    assert peak < CUBE.nbytes / 3
     np.testing.assert_array_equal(np.asarray(th.read(out).pulses), CUBE)
 
 

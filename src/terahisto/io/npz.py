@@ -124,7 +124,7 @@ class _Deflated(_Plain):
     def _piece(self, index: int) -> bytes:
         offset, inflater = self.marks[index]
         inflater, piece = inflater.copy(), b""
-        with self.path.open("rb") as file:
+        with self.path.open("rb", buffering=0) as file:
             while len(piece) < _PIECE_BYTES and not inflater.eof:
                 file.seek(offset)
                 packed = file.read(_PIECE_BYTES // 64)
