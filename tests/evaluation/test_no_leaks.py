@@ -55,7 +55,7 @@ def small_backbone():
 
 @pytest.fixture
 def options(request, monkeypatch, name):
-    if MODELS[name].module != "deep":
+    if not MODELS[name].is_network:
         return {}
     graph = request.getfixturevalue("small_backbone")
     monkeypatch.setattr("terahisto.models.deep.export.frozen_graph", lambda *_: graph)

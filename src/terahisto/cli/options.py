@@ -19,8 +19,10 @@ Settings = Annotated[
 ]
 
 
-def parse_settings(settings: list[str] | None, *receivers: Callable[..., object]) -> dict[str, Any]:
-    """`--set level=7 --set wavelet=db4` as keywords that `receivers` only pass on."""
+def parse_settings(
+    settings: list[str] | None, receiver: Callable[..., object] | None = None
+) -> dict[str, Any]:
+    """`--set level=7 --set wavelet=db4` as keywords that `receiver` only passes on."""
     options: dict[str, Any] = {}
     for setting in settings or ():
         name, equals, text = setting.partition("=")
@@ -30,7 +32,6 @@ def parse_settings(settings: list[str] | None, *receivers: Callable[..., object]
         with suppress(ValueError):
             value = json.loads(text.lower())
         options[name.strip().replace("-", "_")] = value
-    own = {name for receiver in receivers for name in signature(receiver).parameters}
-    if taken := sorted(own & set(options)):
+    if receiver and (taken := sorted(options.keys() & signature(receiver).parameters)):
         raise InputError(f"{taken[0]} cannot be given with --set. See this command's --help.")
     return options

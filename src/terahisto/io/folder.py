@@ -25,7 +25,8 @@ def read_folder(folder: Path, layout: Layout) -> list[Trace]:
     samples = [file for file in files if not names_reference(file.stem)] or files
     notes: tuple[str, ...] = ()
     if placed := [file for file in samples if stage_position(file)]:
-        if unplaced := [readable(file.name) for file in samples if not stage_position(file)]:
+        kept = set(placed)
+        if unplaced := [readable(file.name) for file in samples if file not in kept]:
             notes = (f"Files with no position in their name were left out: {listed(unplaced)}.",)
         samples = placed
     others = [file for file in set(files) - set(samples) if names_reference(file.stem)]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ...core import Measurement
 from ...core.arrays import BoolArray, FloatArray
@@ -84,12 +83,10 @@ class Auto(Family[AutoFeaturizer, Blend | Mapper]):
         return AutoFeaturizer(source, cohort.steps_differ)
 
     def fit(self, featurizer: AutoFeaturizer, samples: Samples, seed: int) -> Blend | Mapper:
-        # The products are so small that threads would mostly wait for one another.
-        with threadpool_limits(1, "blas"):
-            if isinstance(featurizer.source, ContextRows):
-                return Mapper.of(samples, featurizer.source, seed)
-            # A finer step means less noise, which only a linear classifier cannot see.
-            return Blend.of(samples, seed, linear=featurizer.steps_differ)
+        if isinstance(featurizer.source, ContextRows):
+            return Mapper.of(samples, featurizer.source, seed)
+        # A finer step means less noise, which only a linear classifier cannot see.
+        return Blend.of(samples, seed, linear=featurizer.steps_differ)
 
     def novelty(self, featurizer: AutoFeaturizer, samples: Samples) -> Novelty:
         if isinstance(featurizer.source, ContextRows):
